@@ -1,0 +1,1 @@
+"""Backbones from outside the two papers. They use the public hooks alone."""

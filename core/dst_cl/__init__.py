@@ -1,0 +1,126 @@
+"""Dialogue state trackers that keep learning new domains without forgetting old ones.
+
+The names in `__all__` are the public interface. They load on first use, so that importing the
+package does not import PyTorch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dst_cl._version import __version__
+
+if TYPE_CHECKING:
+    from dst_cl.config.benchmarks import load_benchmark
+    from dst_cl.data.dialogues import DONTCARE, SPLITS, Dialogue, Turn, domain_of
+    from dst_cl.data.files import read_json, reading
+    from dst_cl.data.records import read_dialogues
+    from dst_cl.data.streams import Protocol, Scope, Stream, Task
+    from dst_cl.errors import InputError, PluginError, TrainingError
+    from dst_cl.hooks.backbone import Backbone, Exchange, Tracked
+    from dst_cl.hooks.component import Component
+    from dst_cl.hooks.distiller import Distiller
+    from dst_cl.hooks.memory import Candidates, MemoryPolicy
+    from dst_cl.hooks.method import Defaults, Method, Preset
+    from dst_cl.hooks.regularizer import Regularizer
+    from dst_cl.hooks.signals import Loss, Origin, Output, Tap
+    from dst_cl.hooks.sources import Archive, Benchmark, Format, Source
+    from dst_cl.hooks.step import Example, Interlude, Phase, Step
+    from dst_cl.learning.tracker import Tracker
+    from dst_cl.registry import Registry, hookimpl
+    from dst_cl.runs.download import download
+    from dst_cl.runs.rescoring import score
+    from dst_cl.runs.results import Results
+    from dst_cl.runs.run import run
+    from dst_cl.scoring.predictions import Prediction
+    from dst_cl.scoring.scorer import Scores
+
+__all__ = [
+    "DONTCARE",
+    "SPLITS",
+    "Archive",
+    "Backbone",
+    "Benchmark",
+    "Candidates",
+    "Component",
+    "Defaults",
+    "Dialogue",
+    "Distiller",
+    "Example",
+    "Exchange",
+    "Format",
+    "InputError",
+    "Interlude",
+    "Loss",
+    "MemoryPolicy",
+    "Method",
+    "Origin",
+    "Output",
+    "Phase",
+    "PluginError",
+    "Prediction",
+    "Preset",
+    "Protocol",
+    "Registry",
+    "Regularizer",
+    "Results",
+    "Scope",
+    "Scores",
+    "Source",
+    "Step",
+    "Stream",
+    "Tap",
+    "Task",
+    "Tracked",
+    "Tracker",
+    "TrainingError",
+    "Turn",
+    "__version__",
+    "domain_of",
+    "download",
+    "hookimpl",
+    "load_benchmark",
+    "read_dialogues",
+    "read_json",
+    "reading",
+    "run",
+    "score",
+]
+
+_HOMES = {
+    "config.benchmarks": ("load_benchmark",),
+    "data.dialogues": ("DONTCARE", "SPLITS", "Dialogue", "Turn", "domain_of"),
+    "data.files": ("read_json", "reading"),
+    "data.records": ("read_dialogues",),
+    "data.streams": ("Protocol", "Scope", "Stream", "Task"),
+    "errors": ("InputError", "PluginError", "TrainingError"),
+    "hooks.backbone": ("Backbone", "Exchange", "Tracked"),
+    "hooks.component": ("Component",),
+    "hooks.distiller": ("Distiller",),
+    "hooks.memory": ("Candidates", "MemoryPolicy"),
+    "hooks.method": ("Defaults", "Method", "Preset"),
+    "hooks.regularizer": ("Regularizer",),
+    "hooks.signals": ("Loss", "Origin", "Output", "Tap"),
+    "hooks.sources": ("Archive", "Benchmark", "Format", "Source"),
+    "hooks.step": ("Example", "Interlude", "Phase", "Step"),
+    "learning.tracker": ("Tracker",),
+    "registry": ("Registry", "hookimpl"),
+    "runs.download": ("download",),
+    "runs.rescoring": ("score",),
+    "runs.results": ("Results",),
+    "runs.run": ("run",),
+    "scoring.predictions": ("Prediction",),
+    "scoring.scorer": ("Scores",),
+}
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+if not TYPE_CHECKING:  # Type checkers would take every misspelt name for one that this supplies.
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"dst_cl.{module}"), name)
+        raise AttributeError(f"module 'dst_cl' has no attribute '{name}'")

@@ -1,0 +1,4 @@
+from dst_cl.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="dst-cl")

@@ -1,0 +1,97 @@
+"""`dst-cl run`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import dst_cl
+from dst_cl.cli import options
+from dst_cl.cli.output import SYNTHETIC, cell, print_table
+
+if TYPE_CHECKING:
+    from dst_cl.runs.results import Results
+
+
+@click.command()
+@options.benchmark
+@options.data
+@options.tasks
+@click.option("--from", "from_model", metavar="MODEL", help="Start from a saved model.")
+@click.option("--backbone", metavar="NAME", help="The tracker model.")
+@click.option("--encoder", metavar="NAME", help="Its Hugging Face model: a name or a folder.")
+@click.option("--method", metavar="NAME", help="The continual-learning method.")
+@click.option("--memory", metavar="NAME", help="A memory policy in place of the method's, or none.")
+@click.option("--memory-size", type=int, help="Dialogues kept over all tasks.")
+@click.option("--replay/--no-replay", default=None, help="Whether to train on the memory.")
+@click.option("--distill", metavar="A,B", help="Distillers in place of the method's, or none.")
+@click.option(
+    "--regularizer", metavar="A,B", help="Regularizers in place of the method's, or none."
+)
+@click.option("--epochs", type=int, help="Epochs for each task.")
+@click.option("--batch-size", type=int, help="Examples in each update.")
+@click.option("--lr", type=float, help="The peak learning rate.")
+@click.option("--seed", type=int, help="The seed of every random choice in training.")
+@click.option("--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")
+@click.option(
+    "--eval-split", type=click.Choice(["test", "dev"]), help="dev is for tuning: no test data."
+)
+@click.option(
+    "--forward-transfer/--no-forward-transfer",
+    default=None,
+    help="Also score each task just before it is learned.",
+)
+@click.option("--preset", metavar="NAME", help="Named settings, such as paper.")
+@click.option("--config", metavar="FILE", help="Settings in TOML, such as a run's config.toml.")
+@options.settings
+@click.option("--out", metavar="DIR", help="The run's folder. By default, a new one under runs/.")
+@click.option("--resume", is_flag=True, help="Continue the run in --out from its checkpoint.")
+def run(**arguments: Any) -> None:
+    """Learn a stream of tasks, and score all tasks so far after each.
+
+    With no --benchmark and no --data, it runs a synthetic demo. `dst-cl plugins` lists the names
+    that the options take.
+    """
+    _print_results(dst_cl.run(**arguments))
+
+
+def _print_results(results: "Results") -> None:
+    final = results.steps[-1].per_task
+    print_table(
+        ["task", "JGA when learned", "JGA at the end", "JGA on all so far", "training seconds"],
+        [
+            *([task, jga, final[task], None, None] for task, jga in results.start.items()),
+            *(
+                [
+                    step.task,
+                    step.per_task[step.task],
+                    final[step.task],
+                    step.jga,
+                    step.train_seconds,
+                ]
+                for step in results.steps
+            ),
+        ],
+    )
+    protocol = results.protocol
+    figures = {
+        "Whole JGA": results.whole_jga,
+        "Whole JGA, any spelling": results.scores.jga_any if protocol.matching == "first" else None,
+        "Average JGA": results.average_jga,
+        "Mean task JGA": results.mean_task_jga,
+        "Slot F1": results.scores.slot_f1,
+        "Forgetting": results.forgetting,
+        "Backward transfer": results.backward_transfer,
+        "Forward transfer": results.forward_transfer,
+        **{f"Zero-shot JGA, {task}": scores.jga for task, scores in results.zero_shot.items()},
+    }
+    click.echo()
+    for name, figure in figures.items():
+        if figure is not None:
+            click.echo(f"{cell(name):<28}{cell(figure):>7}")
+    click.echo(
+        f"\nScored on {results.config['eval_split']}: scope {protocol.scope}, matching "
+        f"{protocol.matching}, state {protocol.state}, selection {protocol.selection}."
+    )
+    if results.synthetic:
+        click.echo(SYNTHETIC)
+    click.echo(f"Saved in {results.folder}")

@@ -1,0 +1,1 @@
+"""From defaults, presets, files and flags to the settings and components of one run."""

@@ -1,0 +1,128 @@
+"""Resolving layers of settings into everything that a run needs, before any training."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve, fields_dict, frozen
+
+from dst_cl.config.benchmarks import build_benchmark, default_choices, load_stream, with_protocol
+from dst_cl.config.layers import (
+    LIST_SECTIONS,
+    METHOD_PARTS,
+    SINGLE_SECTIONS,
+    Layer,
+    flatten,
+    merge,
+    name_objects,
+    section_of,
+)
+from dst_cl.config.recipe import Recipe, build_recipe, described
+from dst_cl.config.settings import Settings
+from dst_cl.data.streams import Stream
+from dst_cl.errors import InputError, unknown
+from dst_cl.hooks.backbone import Backbone
+from dst_cl.hooks.component import fill_options, plain_options
+from dst_cl.hooks.sources import Benchmark
+from dst_cl.registry import Registry
+
+_SECTIONS = (*SINGLE_SECTIONS, *LIST_SECTIONS, "protocol")
+
+
+@frozen(kw_only=True)
+class Plan:
+    settings: Settings
+    benchmark: Benchmark
+    stream: Stream
+    backbone: Backbone
+    """As chosen: not wrapped, and not initialized."""
+    recipe: Recipe
+    recommended: bool
+    """Whether the method is the backbone's recommendation, because the user named none."""
+
+    def config(self) -> dict[str, Any]:
+        """The whole configuration. As a config file, it gives this plan again."""
+        return {
+            **plain_options(self.settings),
+            "benchmark": described(self.benchmark),
+            "protocol": plain_options(self.stream.protocol),
+            "backbone": described(self.backbone),
+            **self.recipe.sections(),
+        }
+
+
+def make_plan(file: Layer, flags: Layer, registry: Registry, model: Layer | None = None) -> Plan:
+    """Later wins: backbone, benchmark, preset, the `model` to start from, `file`, `flags`."""
+
+    def layer(settings: Mapping[str, Any]) -> Layer:
+        return name_objects(flatten(settings), registry)
+
+    flags = layer(flags)
+    chosen = merge([model or {}, layer(file), flags])
+    _settings(chosen)  # Reports a mistyped setting before the data is read.
+
+    name = str(chosen.get("backbone.name") or default_choices(registry).backbone)
+    backbone_class: type[Backbone] = registry.get("backbone", name)
+    if "preset" in chosen:
+        preset = registry.get("preset", str(chosen.pop("preset")))()
+        chosen = merge([layer(preset.settings(name)), chosen])
+    recommended = not any(
+        key in chosen for key in ("method.name", *METHOD_PARTS) if key != "replay"
+    )
+    advice = [
+        layer(backbone_class.defaults),
+        layer(backbone_class.recommended if recommended else {}),
+    ]
+    _refuse_idle_options(chosen, flags, build_recipe(merge([*advice, chosen]), registry), registry)
+
+    benchmark = build_benchmark(chosen, registry)
+    stream = load_stream(benchmark, chosen, registry)
+    merged = merge([*advice, layer(benchmark.defaults(name, stream)), chosen])
+    recipe = build_recipe(merged, registry)
+    settings = _settings({"replay": recipe.replays_by_default(), **merged})
+    backbone = backbone_class(**section_of(merged, "backbone"))
+
+    if settings.replay and recipe.policy is None:
+        raise InputError("There is nothing to replay. Name a memory policy with --memory.")
+    recipe.check(
+        recipe.method.wrap(backbone), recipe.policy is not None and settings.memory_size > 0
+    )
+    return Plan(
+        settings=evolve(
+            settings, data=_absolute(settings.data), from_model=_absolute(settings.from_model)
+        ),
+        benchmark=benchmark,
+        stream=with_protocol(stream, merged),
+        backbone=backbone,
+        recipe=recipe,
+        recommended=recommended,
+    )
+
+
+def _settings(layer: Layer) -> Settings:
+    own = fields_dict(Settings)
+    for key in layer:
+        section, dot, _ = key.partition(".")
+        if key != "preset" and section not in (_SECTIONS if dot else own):
+            raise unknown("setting", key, [*own, *_SECTIONS, "preset"])
+    return fill_options(Settings, {key: layer[key] for key in layer if key in own}, "run")
+
+
+def _refuse_idle_options(chosen: Layer, flags: Layer, recipe: Recipe, registry: Registry) -> None:
+    """A file may hold options of components that this run leaves out. A flag may not."""
+    sections = recipe.sections()
+    for section, kind in LIST_SECTIONS.items():
+        for key in section_of(chosen, section).keys() - {"names"}:
+            name, dot, _ = key.partition(".")
+            if not dot:
+                raise InputError(f"Write '{section}.{key}' as '{section}.NAME.OPTION'.")
+            registry.get(kind, name)(**section_of(chosen, f"{section}.{name}"))
+            if name not in sections[section]["names"] and f"{section}.{key}" in flags:
+                raise InputError(f"'{section}.{key}' is set, but this run does not use '{name}'.")
+    if recipe.policy is None and (options := section_of(flags, "memory")):
+        raise InputError(f"'memory.{min(options)}' is set, but this run has no memory.")
+
+
+def _absolute(path: str) -> str:
+    """So that the saved configuration works from any folder."""
+    return str(Path(path).expanduser().absolute()) if path else ""

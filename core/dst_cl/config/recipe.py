@@ -1,0 +1,99 @@
+"""The components that decide how a tracker learns, and whether they fit together."""
+
+from typing import Any
+
+from attrs import frozen
+
+from dst_cl.config.layers import LIST_SECTIONS, NONE, Layer, section_of
+from dst_cl.errors import InputError
+from dst_cl.hooks.backbone import Backbone
+from dst_cl.hooks.component import Component, plain_options
+from dst_cl.hooks.distiller import Distiller
+from dst_cl.hooks.memory import MemoryPolicy
+from dst_cl.hooks.method import Method
+from dst_cl.hooks.regularizer import Regularizer
+from dst_cl.registry import Registry
+
+
+class _Unnamed(Method):
+    """The method of a run that names only components."""
+
+    name = NONE
+
+
+def described(component: Component) -> dict[str, Any]:
+    return {"name": component.name, **plain_options(component.options)}
+
+
+@frozen
+class Recipe:
+    method: Method
+    policy: MemoryPolicy | None = None
+    distillers: tuple[Distiller, ...] = ()
+    regularizers: tuple[Regularizer, ...] = ()
+
+    def replays_by_default(self) -> bool:
+        if self.policy is None:
+            return False
+        if self.method.replay is not None:
+            return self.method.replay
+        return not any(regularizer.uses_memory for regularizer in self.regularizers)
+
+    def check(self, backbone: Backbone, has_memory: bool) -> None:
+        """Refuse a pairing that could not train."""
+        policies = [self.policy] if self.policy else []
+        readers: list[Method | MemoryPolicy | Distiller] = [
+            self.method,
+            *policies,
+            *self.distillers,
+        ]
+        for reader in readers:
+            if missing := reader.requires - backbone.provides:
+                raise InputError(
+                    f"The {reader.kind} '{reader.name}' needs the tap {', '.join(sorted(missing))}, "
+                    f"which the backbone '{backbone.name}' does not provide."
+                )
+        users: list[Method | Regularizer] = [self.method, *self.regularizers]
+        for user in users:
+            if user.uses_memory and not has_memory:
+                raise InputError(
+                    f"The {user.kind} '{user.name}' needs a memory. Name a policy with --memory, "
+                    "and keep --memory-size above 0."
+                )
+
+    def sections(self) -> dict[str, Any]:
+        """As tables of a config file."""
+
+        def listed(components: tuple[Component, ...]) -> dict[str, Any]:
+            options = {each.name: plain_options(each.options) for each in components}
+            return {
+                "names": list(options),
+                **{name: held for name, held in options.items() if held},
+            }
+
+        return {
+            "method": described(self.method),
+            "memory": described(self.policy) if self.policy else {"name": NONE},
+            "distill": listed(self.distillers),
+            "regularizer": listed(self.regularizers),
+        }
+
+
+def build_recipe(layer: Layer, registry: Registry) -> Recipe:
+    """The named method, with any part that `layer` names in place of the method's own."""
+    method_name = str(layer.get("method.name", NONE))
+    method_class = _Unnamed if method_name == NONE else registry.get("method", method_name)
+    method = method_class(**section_of(layer, "method"))
+
+    policy = None
+    if (name := str(layer.get("memory.name", method.memory or NONE))) != NONE:
+        policy = registry.get("memory", name)(**section_of(layer, "memory"))
+
+    def listed(section: str) -> tuple[Any, ...]:
+        names = dict.fromkeys(map(str, layer.get(f"{section}.names", getattr(method, section))))
+        return tuple(
+            registry.get(LIST_SECTIONS[section], name)(**section_of(layer, f"{section}.{name}"))
+            for name in names
+        )
+
+    return Recipe(method, policy, listed("distill"), listed("regularizer"))

@@ -1,0 +1,34 @@
+"""The settings of a run that belong to no component."""
+
+from typing import Literal
+
+from attrs import field, frozen
+from attrs.validators import ge, gt, lt
+
+
+@frozen(kw_only=True)
+class Settings:
+    """docs/running.md describes each."""
+
+    data: str = ""
+    tasks: tuple[str, ...] = ()
+    from_model: str = ""
+    eval_split: Literal["test", "dev"] = "test"
+    forward_transfer: bool = False
+    seed: int = 0
+
+    memory_size: int = field(default=50, validator=ge(0))
+    replay: bool = False
+    replay_share: float = field(default=0.0, validator=[ge(0), lt(1)])
+
+    epochs: int = field(default=10, validator=ge(1))
+    patience: int = field(default=0, validator=ge(0))
+    batch_size: int = field(default=16, validator=ge(1))
+    lr: float = field(default=1e-3, validator=gt(0))
+    schedule: Literal["linear", "constant", "plateau"] = "linear"
+    warmup: float = field(default=0.1, validator=[ge(0), lt(1)])
+    weight_decay: float = field(default=0.01, validator=ge(0))
+    clip: float = field(default=1.0, validator=ge(0))
+
+    device: str = "auto"
+    precision: Literal["auto", "fp32", "bf16"] = "auto"

@@ -1,0 +1,1 @@
+"""Dialogues in: the data model and its files."""

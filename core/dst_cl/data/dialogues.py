@@ -1,0 +1,78 @@
+"""Turns, dialogues and slot names."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from attrs import Factory, field, frozen
+
+DONTCARE = "dontcare"
+SPLITS = ("train", "dev", "test")
+
+
+def domain_of(slot: str) -> str:
+    """The part of `domain-slot` before the first hyphen; empty if there is no hyphen."""
+    domain, hyphen, _ = slot.partition("-")
+    return domain if hyphen else ""
+
+
+def domains_of(slots: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted({domain_of(slot) for slot in slots}))
+
+
+def normalized(value: str) -> str:
+    """The form in which values are compared."""
+    return value.strip().lower()
+
+
+def is_filled(value: str) -> bool:
+    return normalized(value) not in ("", "none")
+
+
+def _filled_slots(state: Mapping[str, str | Sequence[str]]) -> Mapping[str, tuple[str, ...]]:
+    filled = {}
+    for slot, value in state.items():
+        spellings = [value] if isinstance(value, str) else value
+        if kept := tuple(spelling.strip() for spelling in spellings if is_filled(spelling)):
+            filled[slot] = kept
+    return filled
+
+
+@frozen(kw_only=True)
+class Turn:
+    """What the system said, what the user answered, and the whole gold state after that."""
+
+    system: str = ""
+    user: str
+    state: Mapping[str, tuple[str, ...]] = field(factory=dict, converter=_filled_slots)
+    """Each filled slot's accepted spellings. A lone string is one spelling; `none` is absence."""
+    active: tuple[str, ...] | None = None
+    """The domains annotated in this turn, where the data says. Only the scorer reads them."""
+
+    @property
+    def values(self) -> dict[str, str]:
+        """The first spelling of each value, which is the one to train on."""
+        return {slot: spellings[0] for slot, spellings in self.state.items()}
+
+
+def _turns(turns: Iterable[Turn]) -> tuple[Turn, ...]:
+    return tuple(turns)
+
+
+def _labelled_domains(dialogue: "Dialogue") -> tuple[str, ...]:
+    return domains_of(dialogue.slots)
+
+
+@frozen
+class Dialogue:
+    id: str
+    turns: tuple[Turn, ...] = field(converter=_turns)
+    task: str = field(default="", kw_only=True)
+    split: str = field(default="", kw_only=True)
+    domains: tuple[str, ...] = field(
+        default=Factory(_labelled_domains, takes_self=True), kw_only=True
+    )
+    """What the tracker is told under scope `given`. By default, the domains that hold a value."""
+
+    @property
+    def slots(self) -> tuple[str, ...]:
+        """The slots that ever hold a value."""
+        return tuple(sorted({slot for turn in self.turns for slot in turn.state}))

@@ -1,0 +1,96 @@
+"""Tasks, the stream that orders them, and the protocol that scores them."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from attrs import field, frozen
+
+from dst_cl.data.dialogues import SPLITS, Dialogue, domain_of
+from dst_cl.data.records import to_record
+
+
+@frozen
+class Scope:
+    """What a tracker is asked to track in one dialogue."""
+
+    slots: tuple[str, ...]
+    domains: tuple[str, ...] | None = None
+    """The dialogue's domains under scope `given`; None under `all`."""
+
+
+@frozen(kw_only=True)
+class Protocol:
+    """The four choices that a score depends on."""
+
+    scope: Literal["all", "given"] = "all"
+    matching: Literal["first", "any"] = "any"
+    state: Literal["accumulated", "active"] = "accumulated"
+    selection: Literal["current", "seen"] = "current"
+
+    def scope_of(self, domains: Sequence[str], slots: Sequence[str]) -> Scope:
+        """The scope of a dialogue about `domains`, for a tracker that knows `slots`."""
+        if self.scope == "all":
+            return Scope(tuple(slots))
+        return Scope(tuple(slot for slot in slots if domain_of(slot) in domains), tuple(domains))
+
+
+def _dialogues(dialogues: Iterable[Dialogue]) -> tuple[Dialogue, ...]:
+    return tuple(dialogues)
+
+
+@frozen
+class Task:
+    """One step's data. `slots` are those of its own domains, whether new or already known."""
+
+    name: str
+    slots: tuple[str, ...]
+    train: tuple[Dialogue, ...] = field(default=(), converter=_dialogues, repr=False)
+    dev: tuple[Dialogue, ...] = field(default=(), converter=_dialogues, repr=False)
+    test: tuple[Dialogue, ...] = field(default=(), converter=_dialogues, repr=False)
+
+    def split(self, name: str) -> tuple[Dialogue, ...]:
+        return {"train": self.train, "dev": self.dev, "test": self.test}[name]
+
+
+def slots_of(tasks: Iterable[Task]) -> tuple[str, ...]:
+    """The tasks' slots, in order of first appearance."""
+    return tuple(dict.fromkeys(slot for task in tasks for slot in task.slots))
+
+
+@frozen
+class Stream:
+    """Tasks in the order that they are learned."""
+
+    tasks: tuple[Task, ...]
+    protocol: Protocol = Protocol()
+    held_out: tuple[Task, ...] = field(default=(), kw_only=True)
+    """Never learned, and scored zero-shot after the last step."""
+    synthetic: bool = field(default=False, kw_only=True)
+
+    def stats(self) -> dict[str, Any]:
+        """Counts of dialogues, user turns and slots: in all, and for each task."""
+        return {
+            **_counts(self.tasks),
+            "tasks": {task.name: _counts([task]) for task in self.tasks},
+            "held_out": {task.name: _counts([task]) for task in self.held_out},
+            "synthetic": self.synthetic,
+        }
+
+    def fingerprint(self) -> str:
+        """A SHA-256 of the content, whatever files it came from."""
+        digest = hashlib.sha256()
+        for task in (*self.tasks, *self.held_out):
+            splits = [[to_record(dialogue) for dialogue in task.split(name)] for name in SPLITS]
+            digest.update(json.dumps([task.name, task.slots, splits], sort_keys=True).encode())
+        return digest.hexdigest()
+
+
+def _counts(tasks: Sequence[Task]) -> dict[str, Any]:
+    splits = {name: [each for task in tasks for each in task.split(name)] for name in SPLITS}
+    return {
+        "dialogues": {name: len(dialogues) for name, dialogues in splits.items()},
+        "turns": {name: sum(len(each.turns) for each in splits[name]) for name in SPLITS},
+        "slots": len(slots_of(tasks)),
+    }

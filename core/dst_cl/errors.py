@@ -1,0 +1,30 @@
+"""The errors that a user is meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """Bad usage or input. The message names the cause."""
+
+
+class PluginError(InputError):
+    """A component broke its hook's contract."""
+
+
+class TrainingError(Exception):
+    """Training cannot go on. The last checkpoint is intact."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the nearest one suggested."""
+    choices = sorted(known)
+    close = get_close_matches(name.lower(), choices, n=1)
+    hint = f" Did you mean '{close[0]}'?" if close else ""
+    listed = ", ".join(choices[:30]) + (", ..." if len(choices) > 30 else "")
+    return InputError(f"Unknown {kind} '{name}'.{hint} Known: {listed or 'none'}.")
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out, so that a terminal does not run them."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

@@ -1,0 +1,1 @@
+"""The classes that plugins implement, and what the core hands them."""

@@ -1,0 +1,104 @@
+"""The hook for a dialogue state tracking model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from attrs import frozen
+from torch import nn
+
+from dst_cl.data.dialogues import Dialogue
+from dst_cl.data.streams import Scope, Task
+from dst_cl.hooks.component import Component
+from dst_cl.hooks.signals import Output
+from dst_cl.hooks.step import Example, Phase, Step
+
+
+@frozen(kw_only=True)
+class Exchange:
+    """A turn without its labels: all that a tracker sees when it predicts."""
+
+    system: str = ""
+    user: str
+
+
+@frozen(eq=False)
+class Tracked:
+    """One conversation, one turn on."""
+
+    carried: Any
+    state: Mapping[str, str]
+    confidence: Mapping[str, float]
+    """From 0 to 1, for each slot of `state`."""
+    truncated: bool = False
+
+
+class Backbone(Component, nn.Module, ABC):
+    """A tracker that can grow.
+
+    The constructor only takes options. Then either `initialize` or `load` builds the modules.
+    Whatever training changes must be in `state_dict()`, which the core saves and restores.
+    """
+
+    kind = "backbone"
+    provides: frozenset[str] = frozenset()
+    """The names of the taps that `forward` can give."""
+    defaults: ClassVar[Mapping[str, Any]] = {}
+    """Settings that suit this backbone, such as `{"lr": 1e-3}`. Anything else overrides them."""
+    recommended: ClassVar[Mapping[str, Any]] = {}
+    """Further settings for a run that names no method and no component: `{"method": ...}`."""
+
+    @abstractmethod
+    def initialize(self) -> None:
+        """Build a fresh model, with pretrained weights if it has any."""
+
+    @abstractmethod
+    def grow(self, task: Task) -> None:
+        """Get ready for a task's slots, some of which may be known.
+
+        Add parameters under new names, and leave those that exist as they are. `task.train` is
+        the only data here, and is empty when the task is to be scored zero-shot.
+        """
+
+    @abstractmethod
+    def examples(self, dialogue: Dialogue, scope: Scope) -> list[Example]: ...
+
+    @abstractmethod
+    def collate(self, examples: Sequence[Example]) -> Any:
+        """A batch for `forward`, on this model's device."""
+
+    @abstractmethod
+    def forward(self, batch: Any, taps: frozenset[str] = frozenset()) -> Output:
+        """A teacher-forced pass. It gives at least the taps that are asked for."""
+
+    @abstractmethod
+    def start(self, scope: Scope) -> Any:
+        """What a conversation carries before its first turn."""
+
+    @abstractmethod
+    def track(self, carried: Sequence[Any], exchanges: Sequence[Exchange]) -> list[Tracked]:
+        """Take each conversation one turn on, without changing `carried` or the model."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write all that `load` needs, except the weights, into an empty folder."""
+
+    @abstractmethod
+    def load(self, folder: Path) -> None:
+        """Rebuild the modules from `folder` alone. The core then loads the weights."""
+
+    def phases(self, step: Step, phase: Phase) -> Sequence[Phase]:
+        """Split or change the usual single phase of a step."""
+        return [phase]
+
+    def after_step(self, step: Step) -> None:
+        """Called when a task's last phase has ended."""
+
+    def pretrained_parameters(self) -> frozenset[str]:
+        """The names of the parameters that `initialize` took from a pretrained model."""
+        return frozenset()
+
+    def adapter_sites(self) -> Mapping[str, int]:
+        """The modules whose output may take a residual adapter: name to output width."""
+        return {}

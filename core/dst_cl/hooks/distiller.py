@@ -1,0 +1,24 @@
+"""The hook for losses that hold a model close to its former self."""
+
+from abc import ABC, abstractmethod
+
+from dst_cl.hooks.component import Component
+from dst_cl.hooks.signals import Losses, Origin, Taps
+
+
+class Distiller(Component, ABC):
+    """A loss from the student's and the teacher's taps.
+
+    The teacher is a frozen copy of the tracker, taken after it has grown for the new task and
+    before it trains. It reads the student's batch, so the rows and columns of their taps match.
+    """
+
+    kind = "distiller"
+    requires: frozenset[str] = frozenset()
+    """The taps that `losses` cannot do without."""
+    optional: frozenset[str] = frozenset()
+    """Taps that it also reads where the backbone provides them."""
+
+    @abstractmethod
+    def losses(self, student: Taps, teacher: Taps, origin: Origin) -> Losses:
+        """Named, weighted loss terms. A tap may have no rows."""

@@ -1,0 +1,1 @@
+"""A tracker learns: one task at a time, with any method."""

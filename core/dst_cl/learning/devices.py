@@ -1,0 +1,48 @@
+"""Where training runs, and in which precision."""
+
+import re
+from typing import Self
+
+import torch
+from attrs import frozen
+
+from dst_cl.errors import InputError, unknown
+
+
+def choose_device(name: str) -> torch.device:
+    counts = {"cuda": torch.cuda.device_count(), "mps": int(torch.mps.is_available()), "cpu": 1}
+    if name == "auto":
+        return torch.device(next(kind for kind, count in counts.items() if count))
+    if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9][0-9]?))?", name):
+        raise unknown("device", name, ["auto", *counts])
+    device = torch.device(name)
+    if (device.index or 0) >= counts[device.type]:
+        raise InputError(f"PyTorch finds no device '{name}' on this machine.")
+    return device
+
+
+def _has_fast_bf16(device: torch.device) -> bool:
+    """Where bf16 is emulated, it is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    if device.type == "cpu":
+        capabilities = torch.cpu.get_capabilities()
+        return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+    return False
+
+
+@frozen
+class Compute:
+    device: torch.device
+    bf16: bool = False
+
+    @classmethod
+    def choose(cls, device: str, precision: str) -> Self:
+        chosen = choose_device(device)
+        return cls(chosen, precision == "bf16" or (precision == "auto" and _has_fast_bf16(chosen)))
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
+
+    def __str__(self) -> str:
+        return f"{self.device} in {'bf16' if self.bf16 else 'fp32'}"

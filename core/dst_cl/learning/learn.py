@@ -1,0 +1,99 @@
+"""The one operation of continual learning: learn this task."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from attrs import frozen
+
+from dst_cl.config.recipe import Recipe
+from dst_cl.config.settings import Settings
+from dst_cl.data.streams import Task
+from dst_cl.hooks.step import Phase
+from dst_cl.learning.observer import Observer
+from dst_cl.learning.step import TrackerStep
+from dst_cl.learning.tracker import Tracker, grow
+from dst_cl.learning.training import Effort, Training
+from dst_cl.learning.updates import Updater, teacher_from
+
+
+@frozen
+class Learner:
+    tracker: Tracker
+    recipe: Recipe
+    settings: Settings
+    observer: Observer
+
+    def learn(
+        self, task: Task, earlier: Sequence[Task] = (), checkpoint: Path | None = None
+    ) -> Effort:
+        """Grow, train, select an epoch on dev, and update the memory.
+
+        The data of the `earlier` tasks is used only if the method or the protocol asks for it.
+        `checkpoint` is written after each epoch, and continued from if it exists. All that comes
+        before the first epoch is simply done again then, from the same tracker and seed.
+        """
+        tracker, recipe, settings = self.tracker, self.recipe, self.settings
+        began = time.perf_counter()
+        grow(tracker, task, settings.seed)
+        old_data = [each for old in earlier for each in old.train if recipe.method.needs_old_data]
+        step = TrackerStep(tracker, task, settings, recipe.policy, old_data)
+        distils = step.number > 0 and recipe.distillers
+        teacher = teacher_from(tracker.backbone) if distils else None
+        self._hand_out_states()
+
+        stored = [dialogue for dialogues in tracker.memory.values() for dialogue in dialogues]
+        usual = Phase(
+            dialogues=task.train,
+            epochs=settings.epochs,
+            replay=stored if settings.replay else (),
+            replay_share=settings.replay_share,
+        )
+        phases = recipe.method.phases(step, tracker.backbone.phases(step, usual))
+        if tracker.protocol.selection == "seen":
+            dev = [dialogue for seen in (*earlier, task) for dialogue in seen.dev]
+        else:
+            dev = [*task.dev, *stored] if task.dev else []
+
+        updater = Updater(tracker.backbone, teacher, recipe, step, settings.clip)
+        effort = Effort(seconds=time.perf_counter() - began)
+        training = Training(tracker, settings, self.observer, updater, dev, checkpoint, effort)
+        training.run(phases)
+        with training.effort.timed():
+            step.enter("end")
+            tracker.backbone.after_step(step)
+            self._consolidate(step)
+        training.effort.truncated_turns = step.truncated_turns()
+        return training.effort
+
+    def catch_up(self, tasks: Sequence[Task]) -> None:
+        """Give the memory and the regularizers the tasks that were learned without them."""
+        tracker, recipe = self.tracker, self.recipe
+        behind = [
+            each for each in recipe.regularizers if each.name not in tracker.regularizer_states
+        ]
+        self._hand_out_states()
+        for task in tasks:
+            step = TrackerStep(tracker, task, self.settings, recipe.policy)
+            step.enter("end")
+            for regularizer in behind:
+                regularizer.after_step(step)
+            if task.name not in tracker.memory:
+                tracker.memory = step.next_memory()
+        self._collect_states()
+
+    def _consolidate(self, step: TrackerStep) -> None:
+        for regularizer in self.recipe.regularizers:
+            regularizer.after_step(step)
+        self._collect_states()
+        self.tracker.memory = step.next_memory()
+
+    def _hand_out_states(self) -> None:
+        for regularizer in self.recipe.regularizers:
+            states = self.tracker.regularizer_states
+            regularizer.state = states.get(regularizer.name, regularizer.state)
+
+    def _collect_states(self) -> None:
+        self.tracker.regularizer_states = {
+            each.name: each.state for each in self.recipe.regularizers
+        }

@@ -1,0 +1,143 @@
+"""A tracker: a backbone, and all that it has kept from the tasks it learned."""
+
+import copy
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import torch
+from attrs import define, evolve, field
+
+from dst_cl.data.dialogues import Dialogue
+from dst_cl.data.streams import Protocol, Scope, Task, slots_of
+from dst_cl.hooks.backbone import Backbone, Exchange
+from dst_cl.learning.devices import choose_device
+from dst_cl.learning.memory import Memory
+from dst_cl.learning.seeds import seed_torch
+from dst_cl.registry import Registry
+from dst_cl.scoring.predictions import Prediction
+from dst_cl.scoring.scorer import Scores, score_predictions
+from dst_cl.storage.models import Architecture, SavedModel, read_model, write_model
+
+_CONVERSATIONS_AT_ONCE = 32
+
+
+@define(eq=False, repr=False)
+class Tracker:
+    """Open one with `Tracker.load`. A run makes them."""
+
+    backbone: Backbone
+    architecture: Architecture
+    protocol: Protocol
+    device: torch.device
+    tasks: tuple[Task, ...] = ()
+    """The tasks learned so far: their names and slots, without their dialogues."""
+    memory: Memory = field(factory=dict)
+    regularizer_states: dict[str, dict[str, Any]] = field(factory=dict)
+
+    @classmethod
+    def load(
+        cls,
+        folder: str | os.PathLike[str],
+        *,
+        device: str = "auto",
+        registry: Registry | None = None,
+    ) -> "Tracker":
+        """Open a saved model, or the model of a finished run. It needs no network."""
+        chosen = choose_device(device)
+        saved = read_model(Path(folder), registry or Registry.installed(), chosen)
+        return cls(
+            saved.backbone,
+            saved.architecture,
+            saved.protocol,
+            chosen,
+            saved.tasks,
+            saved.memory,
+            saved.regularizer_states,
+        )
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write a new model folder, whole or not at all."""
+        saved = SavedModel(
+            self.backbone,
+            self.architecture,
+            self.protocol,
+            self.tasks,
+            self.memory,
+            self.regularizer_states,
+        )
+        write_model(Path(folder), saved)
+
+    @property
+    def slots(self) -> tuple[str, ...]:
+        return slots_of(self.tasks)
+
+    def scope_of(self, domains: Sequence[str]) -> Scope:
+        return self.protocol.scope_of(domains, self.slots)
+
+    def predict(self, dialogues: Iterable[Dialogue]) -> Iterator[Prediction]:
+        """A prediction for each turn, in order. The tracker carries its own state forward."""
+        remaining = iter(dialogues)
+        while group := list(islice(remaining, _CONVERSATIONS_AT_ONCE)):
+            yield from self._predict_together(group)
+
+    def evaluate(self, dialogues: Sequence[Dialogue]) -> Scores:
+        # Stored and new dialogues come from different files, so their ids may clash.
+        numbered = [evolve(dialogue, id=str(place)) for place, dialogue in enumerate(dialogues)]
+        return score_predictions(self.predict(numbered), numbered, self.protocol, self.slots)
+
+    @torch.no_grad()
+    def _predict_together(self, dialogues: Sequence[Dialogue]) -> list[Prediction]:
+        # Always in fp32: in bf16, a prediction would depend on what shares its batch.
+        self.backbone.eval()
+        carried = [self.backbone.start(self.scope_of(each.domains)) for each in dialogues]
+        predictions: list[list[Prediction]] = [[] for _ in dialogues]
+        for number in range(max(len(dialogue.turns) for dialogue in dialogues)):
+            live = [i for i, dialogue in enumerate(dialogues) if number < len(dialogue.turns)]
+            turns = [dialogues[i].turns[number] for i in live]
+            answers = self.backbone.track(
+                [carried[i] for i in live],
+                [Exchange(system=turn.system, user=turn.user) for turn in turns],
+            )
+            for i, answer in zip(live, answers, strict=True):
+                carried[i] = answer.carried
+                predictions[i].append(
+                    Prediction(
+                        dialogues[i].id,
+                        number,
+                        dict(answer.state),
+                        task=dialogues[i].task,
+                        truncated=answer.truncated,
+                    )
+                )
+        return [prediction for dialogue in predictions for prediction in dialogue]
+
+
+def new_tracker(
+    architecture: Architecture,
+    protocol: Protocol,
+    registry: Registry,
+    device: torch.device,
+    seed: int,
+) -> Tracker:
+    backbone = architecture.build(registry)
+    seed_torch(seed, "initialize")
+    backbone.initialize()
+    return Tracker(backbone.to(device), architecture, protocol, device)
+
+
+def grow(tracker: Tracker, task: Task, seed: int) -> None:
+    """Add a task's slots. The backbone is shown its training data and no other."""
+    seed_torch(seed, len(tracker.tasks), "grow")
+    tracker.backbone.grow(Task(task.name, task.slots, task.train))
+    tracker.backbone.to(tracker.device)
+    tracker.tasks = (*tracker.tasks, Task(task.name, task.slots))
+
+
+def zero_shot_copy(tracker: Tracker, task: Task, seed: int) -> Tracker:
+    """A throwaway copy that knows the task's slots by their names alone."""
+    twin = evolve(tracker, backbone=copy.deepcopy(tracker.backbone))
+    grow(twin, Task(task.name, task.slots), seed)
+    return twin

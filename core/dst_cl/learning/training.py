@@ -1,0 +1,155 @@
+"""The phases of one step, epoch by epoch, with a checkpoint after each."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from attrs import asdict, define
+
+from dst_cl.config.settings import Settings
+from dst_cl.data.dialogues import Dialogue
+from dst_cl.errors import PluginError
+from dst_cl.hooks.backbone import Backbone
+from dst_cl.hooks.step import Phase
+from dst_cl.learning.batches import draw, replay_count, shuffled_batches
+from dst_cl.learning.course import Course
+from dst_cl.learning.observer import Observer
+from dst_cl.learning.seeds import seed_torch
+from dst_cl.learning.tracker import Tracker
+from dst_cl.learning.updates import Updater
+from dst_cl.storage.trees import load_tree, save_tree
+
+
+@define
+class Effort:
+    """What a step took, without evaluation."""
+
+    turns: int = 0
+    seconds: float = 0.0
+    truncated_turns: int = 0
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self.seconds += time.perf_counter() - began
+
+
+@define
+class Training:
+    tracker: Tracker
+    settings: Settings
+    observer: Observer
+    updater: Updater
+    dev: Sequence[Dialogue]
+    checkpoint: Path | None
+    effort: Effort
+
+    def run(self, phases: Sequence[Phase]) -> None:
+        saved = self._restore()
+        for number, phase in enumerate(phases):
+            if saved is None or number >= saved["phase"]:
+                with _training_only(self.updater.backbone, phase):
+                    self._run_phase(number, phase, saved)
+                saved = None
+
+    def _run_phase(self, number: int, phase: Phase, saved: dict[str, Any] | None) -> None:
+        settings, observer, step = self.settings, self.observer, self.updater.step
+        backbone = self.updater.backbone
+        optimizer = torch.optim.AdamW(
+            step.parameters.values(), settings.lr, weight_decay=settings.weight_decay, fused=True
+        )
+        course, best = Course(), {}
+        if saved is not None:
+            course, best = Course(**saved["course"]), saved["best"]
+            moments = {int(place): state for place, state in saved["optimizer"].items()}
+            optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
+
+        with self.effort.timed():
+            new, stored = step.examples(phase.dialogues), step.examples(phase.replay)
+            extra = step.examples(phase.interlude.dialogues) if phase.interlude else []
+        replayed = frozenset(stored)
+        replays = replay_count(len(new), len(stored), phase.replay_share)
+        sizes = (len(new) + replays, len(extra))
+        planned = phase.epochs * sum(math.ceil(size / settings.batch_size) for size in sizes)
+        observer.phase_started(phase.name, phase.epochs, course.updates, planned)
+
+        while not course.is_over(phase.epochs, settings.patience):
+            with self.effort.timed():
+                seed_torch(*step.enter(number, course.epoch))
+                if phase.before_epoch:
+                    phase.before_epoch()
+                rng = step.rng("batches")
+                passes = [([*new, *draw(stored, replays, rng)], None), (extra, phase.interlude)]
+                backbone.train()
+                for examples, interlude in passes:
+                    for batch in shuffled_batches(examples, settings.batch_size, rng):
+                        optimizer.param_groups[0]["lr"] = course.learning_rate(settings, planned)
+                        origin = step.origin(batch, replayed)
+                        observer.updated(self.updater.update(optimizer, batch, origin, interlude))
+                        course.updates += 1
+                        self.effort.turns += sum(example.turns for example in batch)
+                optimizer.zero_grad()
+                for regularizer in self.updater.recipe.regularizers:
+                    regularizer.after_epoch(step)
+
+            jga = self.tracker.evaluate(self.dev).jga if phase.select and self.dev else None
+            if course.end_epoch(jga):
+                best = {
+                    name: value.to("cpu", copy=True)
+                    for name, value in backbone.state_dict().items()
+                }
+            self._save(number, course, optimizer, best)
+            observer.epoch_ended(course.epoch, jga)
+        if best:
+            backbone.load_state_dict(best)
+
+    def _save(
+        self, phase: int, course: Course, optimizer: torch.optim.Optimizer, best: dict[str, Any]
+    ) -> None:
+        if self.checkpoint is None:
+            return
+        moments = optimizer.state_dict()["state"]
+        state = {
+            "phase": phase,
+            "course": asdict(course),
+            "effort": asdict(self.effort),
+            "weights": self.updater.backbone.state_dict(),
+            "best": best,
+            "optimizer": {str(place): state for place, state in moments.items()},
+            "regularizers": {each.name: each.state for each in self.updater.recipe.regularizers},
+        }
+        save_tree(self.checkpoint, state)
+
+    def _restore(self) -> dict[str, Any] | None:
+        if self.checkpoint is None or not self.checkpoint.exists():
+            return None
+        saved: dict[str, Any] = load_tree(self.checkpoint, self.tracker.device)
+        self.updater.backbone.load_state_dict(saved.pop("weights"))
+        self.effort = Effort(**saved["effort"])
+        for regularizer in self.updater.recipe.regularizers:
+            regularizer.state = saved["regularizers"][regularizer.name]
+        return saved
+
+
+@contextmanager
+def _training_only(backbone: Backbone, phase: Phase) -> Iterator[None]:
+    trainable = {name: each for name, each in backbone.named_parameters() if each.requires_grad}
+    names = trainable.keys() if phase.trains is None else phase.trains
+    if strangers := names - trainable.keys():
+        raise PluginError(
+            f"The phase '{phase.name}' names no trainable parameter: {min(strangers)}."
+        )
+    if not names:
+        raise PluginError(f"The phase '{phase.name}' has no parameter to train.")
+    for name, parameter in trainable.items():
+        parameter.requires_grad_(name in names)
+    try:
+        yield
+    finally:
+        for parameter in trainable.values():
+            parameter.requires_grad_(True)

@@ -1,0 +1,103 @@
+"""Finding components by name. pluggy registers them and does nothing else."""
+
+import logging
+from collections.abc import Iterable
+from importlib.metadata import entry_points
+from inspect import isabstract
+from typing import Any, Self
+
+import pluggy
+from attrs import frozen
+
+from dst_cl.errors import PluginError, unknown
+from dst_cl.hooks.component import Component
+
+_GROUP = "dst_cl"
+hookimpl = pluggy.HookimplMarker(_GROUP)
+logger = logging.getLogger(__name__)
+
+
+class _Hooks:
+    @pluggy.HookspecMarker(_GROUP)
+    def dst_cl_components(self) -> Iterable[type[Component]]:
+        """The component classes that a plugin adds."""
+        return ()
+
+
+@frozen
+class Entry:
+    kind: str
+    name: str
+    source: str
+    """The distribution that registered it."""
+    component: type[Any]
+
+    @property
+    def description(self) -> str:
+        return (self.component.__doc__ or "").strip().partition("\n")[0]
+
+
+class Registry:
+    """Component classes by kind and name."""
+
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self._entries = {(entry.kind, entry.name): entry for entry in entries}
+
+    @classmethod
+    def installed(cls) -> Self:
+        """The components of every plugin in the `dst_cl` entry-point group."""
+        registry = cls()
+        for point in sorted(entry_points(group=_GROUP), key=lambda point: point.name):
+            source = point.dist.name if point.dist else point.name
+            try:
+                components = _components(point.load())
+            except Exception as error:  # One broken plugin must not take the others down.
+                logger.warning(
+                    "The plugin '%s' of %s failed to load: %r", point.name, source, error
+                )
+                continue
+            for component in components:
+                registry.add(component, source)
+        return registry
+
+    def add(self, component: type[Component], source: str = "this program") -> None:
+        _check(component)
+        entry = Entry(component.kind, component.name, source, component)
+        first = self._entries.setdefault((entry.kind, entry.name), entry)
+        if first.component is not component:
+            raise PluginError(
+                f"The {entry.kind} name '{entry.name}' is registered by both {first.source} and "
+                f"{source}. Rename or uninstall one."
+            )
+
+    def get(self, kind: str, name: str) -> type[Any]:
+        if (kind, name) not in self._entries:
+            raise unknown(kind, name, (entry.name for entry in self.entries(kind)))
+        return self._entries[kind, name].component
+
+    def entries(self, kind: str | None = None) -> list[Entry]:
+        return [entry for entry in self._entries.values() if kind in (None, entry.kind)]
+
+
+def _components(plugin: object) -> list[type[Component]]:
+    manager = pluggy.PluginManager(_GROUP)
+    manager.add_hookspecs(_Hooks)
+    manager.register(plugin)
+    manager.check_pending()
+    groups = manager.hook.dst_cl_components()
+    if not groups:
+        raise PluginError("it has no dst_cl_components() marked with @dst_cl.hookimpl")
+    components = [component for group in groups for component in group]
+    for component in components:
+        _check(component)
+    return components
+
+
+def _check(component: Any) -> None:
+    if not (isinstance(component, type) and issubclass(component, Component)):
+        raise PluginError(f"{component!r} is not a subclass of one of dst_cl's hooks.")
+    if not getattr(component, "name", ""):
+        raise PluginError(f"{component.__name__} needs a `name` class attribute.")
+    if isabstract(component):
+        missing = ", ".join(sorted(vars(component)["__abstractmethods__"]))
+        raise PluginError(f"{component.__name__} must implement {missing}.")

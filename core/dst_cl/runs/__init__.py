@@ -1,0 +1,1 @@
+"""A run over a stream of tasks, and the folder that it leaves."""

@@ -1,0 +1,132 @@
+"""A run's folder: one writer at a time, resumable, and never overwritten."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+from attrs import Factory, define
+from filelock import FileLock, Timeout
+
+from dst_cl.config.layers import flatten
+from dst_cl.data.files import read_json, reading
+from dst_cl.errors import InputError
+from dst_cl.runs.results import Results, StepResult, converter
+from dst_cl.storage.atomic import remove_drafts, write_json, write_text
+from dst_cl.storage.models import check_format
+
+JOURNAL_FORMAT = 1
+# A resumed run may move. The fingerprint vouches for its data.
+_MAY_CHANGE = ("data", "device")
+
+
+@define
+class Journal:
+    """What identifies an unfinished run, and the steps that it has finished."""
+
+    config: dict[str, Any]
+    fingerprint: str
+    start: dict[str, float] = Factory(dict)
+    steps: list[StepResult] = Factory(list)
+    format: int = JOURNAL_FORMAT
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config = path / "config.toml"
+        self.model = path / "model"
+        self.predictions = path / "predictions.jsonl"
+        self.results = path / "results.json"
+        self._checkpoint = path / "checkpoint"
+        self._journal = self._checkpoint / "journal.json"
+
+    def model_after(self, steps: int) -> Path:
+        return self._checkpoint / f"model-{steps}"
+
+    def epoch_of(self, step: int) -> Path:
+        return self._checkpoint / f"epoch-{step}.safetensors"
+
+    @property
+    def is_resumable(self) -> bool:
+        return self._journal.exists() and not self.results.exists()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system holds the lock, so it ends with the process however that ends."""
+        lock = FileLock(self.path / ".lock")
+        with reading(self.path, "a folder to write to"):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(timeout=0)
+            except Timeout as error:
+                raise InputError(
+                    f"Another run is using {self.path}. Choose another --out."
+                ) from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def check_free(self, resume: bool) -> None:
+        """Refuse a folder in which a run would overwrite something."""
+        if self.results.exists():
+            if not resume:
+                raise InputError(f"{self.path} holds a finished run. Choose another --out.")
+        elif self._journal.exists():
+            if not resume:
+                raise InputError(
+                    f"{self.path} holds an unfinished run. Add --resume, or choose another --out."
+                )
+        else:
+            foreign = [
+                each for each in (self.config, self.model, self.predictions) if each.exists()
+            ]
+            if taken := [*foreign, *self._checkpoint.glob("[!.]*")]:
+                raise InputError(f"A run would overwrite {taken[0]}. Choose another --out.")
+
+    def earlier(self, config: dict[str, Any], fingerprint: str) -> Results | Journal | None:
+        """What an earlier attempt at this same run left. Any other run is refused."""
+        found: Results | Journal
+        if self.results.exists():
+            found = Results.load(self.path)
+        elif self._journal.exists():
+            document = read_json(self._journal)
+            check_format(document, JOURNAL_FORMAT, self._journal)
+            with reading(self._journal, "a checkpoint"):
+                found = converter.structure(document, Journal)
+        else:
+            return None
+        before, now = flatten(found.config), flatten(config)
+        changes = [
+            f"{key} was {before.get(key, 'unset')!r} and is now {now.get(key, 'unset')!r}"
+            for key in {**before, **now}
+            # A key that only the new configuration has comes from a newer release.
+            if key in before and key not in _MAY_CHANGE and before[key] != now.get(key)
+        ]
+        if changes:
+            raise InputError(
+                f"Cannot resume {self.path} with other settings: {'; '.join(changes[:4])}."
+            )
+        if found.fingerprint != fingerprint:
+            raise InputError(f"Cannot resume {self.path}: the data has changed since it began.")
+        return found
+
+    def commit(self, journal: Journal) -> None:
+        """Make `journal` the point to resume from, and delete what that does not need."""
+        write_json(self._journal, converter.unstructure(journal))
+        write_text(self.config, tomli_w.dumps(journal.config))
+        steps = len(journal.steps)
+        remove_drafts(self.path)
+        for entry in self._checkpoint.iterdir():
+            if entry not in (self._journal, self.model_after(steps), self.epoch_of(steps)):
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+
+    def finish(self, results: Results) -> None:
+        """`results.json` comes last, because it is what marks a run as finished."""
+        if not self.model.exists():
+            self.model_after(len(results.steps)).rename(self.model)
+        write_json(self.results, results.to_dict())
+        shutil.rmtree(self._checkpoint)

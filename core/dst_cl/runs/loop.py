@@ -1,0 +1,179 @@
+"""The loop over a stream's tasks."""
+
+import logging
+import platform
+from collections import Counter
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from statistics import fmean
+
+from dst_cl._version import __version__
+from dst_cl.config.layers import flatten
+from dst_cl.config.plan import Plan
+from dst_cl.config.recipe import described
+from dst_cl.data.streams import Task
+from dst_cl.errors import InputError
+from dst_cl.learning.devices import Compute
+from dst_cl.learning.learn import Learner
+from dst_cl.learning.observer import Observer
+from dst_cl.learning.tracker import Tracker, new_tracker, zero_shot_copy
+from dst_cl.registry import Registry
+from dst_cl.runs.evaluation import evaluate
+from dst_cl.runs.folder import Journal, RunFolder
+from dst_cl.runs.results import Results, StepResult
+from dst_cl.scoring import continual
+from dst_cl.scoring.predictions import prediction_records
+from dst_cl.scoring.scorer import Scores
+from dst_cl.storage.atomic import write_json_lines
+from dst_cl.storage.models import Architecture
+
+logger = logging.getLogger(__name__)
+
+
+def run_stream(
+    plan: Plan, folder: RunFolder, journal: Journal, registry: Registry, observer: Observer
+) -> Results:
+    """Learn the tasks that `journal` has not finished. The caller holds the folder's lock."""
+    settings, split = plan.settings, plan.settings.eval_split
+    compute = Compute.choose(settings.device, settings.precision)
+    tracker = _open_tracker(plan, folder, journal, registry, compute)
+    learned = {task.name for task in tracker.tasks}
+    seen = [task for task in plan.stream.tasks if task.name in learned]
+    ahead = [task for task in plan.stream.tasks if task.name not in learned]
+    if not journal.steps:
+        _check_tasks(plan, tracker, seen, ahead)
+    folder.commit(journal)
+
+    learner = Learner(tracker, plan.recipe, settings, observer)
+    if seen and not journal.steps:
+        observer.note(f"The model has learned {', '.join(task.name for task in seen)} already.")
+        journal.start = evaluate(tracker, seen, split).per_task
+        learner.catch_up(seen)
+
+    evaluation, count = None, len(journal.steps) + len(ahead)
+    for task in ahead:
+        number = len(journal.steps)
+        observer.task_started(task.name, number + 1, count)
+        measures_transfer = settings.forward_transfer and tracker.tasks
+        jga_before = _zero_shot(tracker, task, plan).jga if measures_transfer else None
+        effort = learner.learn(task, seen, folder.epoch_of(number))
+        seen.append(task)
+        evaluation = evaluate(tracker, seen, split)
+        truncated = sum(prediction.truncated for prediction in evaluation.predictions)
+        step = StepResult(
+            task=task.name,
+            jga=evaluation.pooled.jga,
+            per_task=evaluation.per_task,
+            memory={name: len(dialogues) for name, dialogues in tracker.memory.items()},
+            train_turns=effort.turns,
+            train_seconds=round(effort.seconds, 2),
+            truncated_turns={"train": effort.truncated_turns, "eval": truncated},
+            jga_before=jga_before,
+        )
+        tracker.save(folder.model_after(number + 1))
+        journal.steps.append(step)
+        folder.commit(journal)
+        observer.note(f"After {task.name}: JGA {step.jga:.2f} on the {split} turns so far.")
+        if effort.truncated_turns or truncated:
+            logger.warning(
+                "A length limit of the backbone cut %d training turns and %d %s turns.",
+                *(effort.truncated_turns, truncated, split),
+            )
+
+    if evaluation is None:
+        order = [*journal.start, *(step.task for step in journal.steps)]
+        evaluation = evaluate(tracker, sorted(seen, key=lambda t: order.index(t.name)), split)
+    rows = [*([journal.start] if journal.start else []), *(s.per_task for s in journal.steps)]
+    results = Results(
+        config=journal.config,
+        protocol=plan.stream.protocol,
+        versions=_versions(),
+        compute=str(compute),
+        fingerprint=journal.fingerprint,
+        synthetic=plan.stream.synthetic,
+        average_jga=fmean(step.jga for step in journal.steps),
+        whole_jga=journal.steps[-1].jga,
+        mean_task_jga=fmean(rows[-1].values()),
+        forgetting=continual.forgetting(rows),
+        backward_transfer=continual.backward_transfer(rows),
+        forward_transfer=continual.forward_transfer([step.jga_before for step in journal.steps]),
+        start=journal.start,
+        steps=journal.steps,
+        scores=evaluation.pooled,
+        task_scores=evaluation.by_task,
+        zero_shot={task.name: _zero_shot(tracker, task, plan) for task in plan.stream.held_out},
+        folder=folder.path,
+    )
+    write_json_lines(folder.predictions, prediction_records(evaluation.predictions))
+    folder.finish(results)
+    return results
+
+
+def _open_tracker(
+    plan: Plan, folder: RunFolder, journal: Journal, registry: Registry, compute: Compute
+) -> Tracker:
+    method, device = plan.recipe.method, compute.device
+    if journal.steps:
+        path = folder.model if folder.model.exists() else folder.model_after(len(journal.steps))
+        return Tracker.load(path, device=str(device), registry=registry)
+    wraps = method.wrap(plan.backbone) is not plan.backbone
+    architecture = Architecture(described(plan.backbone), described(method) if wraps else None)
+    if not plan.settings.from_model:
+        return new_tracker(architecture, plan.stream.protocol, registry, device, plan.settings.seed)
+
+    tracker = Tracker.load(Path(plan.settings.from_model), device=str(device), registry=registry)
+    if bool(tracker.architecture.wrapped_by) != wraps:
+        wrapper = (tracker.architecture.wrapped_by or described(method))["name"]
+        raise InputError(
+            f"The method '{wrapper}' changes the model itself, so a model is trained with it on "
+            "every task or on none."
+        )
+    saved, asked = (
+        flatten({"backbone": each.backbone, "method": each.wrapped_by})
+        for each in (tracker.architecture, architecture)
+    )
+    for key, value in saved.items():
+        if asked.get(key) != value:
+            raise InputError(f"The --from model has {key} = {value!r}, which cannot be changed.")
+    tracker.protocol = plan.stream.protocol
+    return tracker
+
+
+def _check_tasks(plan: Plan, tracker: Tracker, seen: Sequence[Task], ahead: Sequence[Task]) -> None:
+    if not ahead:
+        raise InputError("The --from model has already learned every task of this run.")
+    if plan.recipe.method.needs_old_data and len(seen) < len(tracker.tasks):
+        raise InputError(
+            f"The method '{plan.recipe.method.name}' needs the data of every task that the --from "
+            "model has learned."
+        )
+    for task in ahead:
+        if not task.dev:
+            logger.warning("The task '%s' has no dev dialogues to select an epoch on.", task.name)
+
+
+def check_stream(plan: Plan) -> None:
+    """Refuse data on which a run would fail only after it has trained."""
+    split = plan.settings.eval_split
+    for task in (*plan.stream.tasks, *plan.stream.held_out):
+        needed = [split] if task in plan.stream.held_out else ["train", split]
+        for name in needed:
+            if not any(dialogue.turns for dialogue in task.split(name)):
+                raise InputError(f"The task '{task.name}' has no {name} dialogues.")
+        if not task.slots:
+            raise InputError(f"The task '{task.name}' has no slots: its training states are empty.")
+    ids = Counter(each.id for task in plan.stream.tasks for each in task.split(split))
+    for identifier, times in ids.most_common(1):
+        if times > 1:
+            raise InputError(f"Two {split} dialogues have the id '{identifier}'.")
+
+
+def _zero_shot(tracker: Tracker, task: Task, plan: Plan) -> Scores:
+    twin = zero_shot_copy(tracker, task, plan.settings.seed)
+    return twin.evaluate(task.split(plan.settings.eval_split))
+
+
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("torch", "transformers")}
+    return {"dst-cl": __version__, "python": platform.python_version(), **libraries}

@@ -1,0 +1,72 @@
+"""What a run measured, as `results.json` holds it. Accuracies are percentages."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import cattrs
+from attrs import field, frozen
+
+from dst_cl.data.files import read_json, reading
+from dst_cl.data.streams import Protocol
+from dst_cl.scoring.scorer import Scores
+from dst_cl.storage.models import check_format
+
+RESULTS_FORMAT = 1
+converter = cattrs.Converter(detailed_validation=False)
+
+
+@frozen(kw_only=True)
+class StepResult:
+    task: str
+    jga: float
+    """Pooled over the turns of all tasks so far."""
+    per_task: dict[str, float]
+    memory: dict[str, int]
+    train_turns: int
+    train_seconds: float
+    truncated_turns: dict[str, int]
+    """How many turns a length limit cut, in `train` and in `eval`."""
+    jga_before: float | None = None
+    """The task's zero-shot JGA just before this step, if the run measures forward transfer."""
+
+
+@frozen(kw_only=True)
+class Results:
+    format: int = RESULTS_FORMAT
+    config: dict[str, Any]
+    protocol: Protocol
+    versions: dict[str, str]
+    compute: str
+    fingerprint: str
+    synthetic: bool
+    average_jga: float
+    whole_jga: float
+    mean_task_jga: float
+    forgetting: float | None
+    backward_transfer: float | None
+    forward_transfer: float | None
+    start: dict[str, float]
+    """The JGA, before any training, of the tasks that the `--from` model had learned."""
+    steps: list[StepResult]
+    scores: Scores
+    """The last step in detail, pooled over all tasks."""
+    task_scores: dict[str, Scores]
+    zero_shot: dict[str, Scores]
+    """The benchmark's held-out tasks."""
+    folder: Path = field(default=Path(), eq=False)
+    """Where the run is. It is not part of the file."""
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> "Results":
+        """The results of the finished run in `folder`."""
+        path = Path(folder) / "results.json"
+        document = read_json(path)
+        check_format(document, RESULTS_FORMAT, path)
+        with reading(path, "a run's results"):
+            return converter.structure({**document, "folder": folder}, cls)
+
+    def to_dict(self) -> dict[str, Any]:
+        document: dict[str, Any] = converter.unstructure(self)
+        del document["folder"]
+        return document

@@ -1,0 +1,149 @@
+"""`dst_cl.run`: from a user's settings to a finished folder."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from dst_cl.config.layers import NONE, Layer, flatten, merge, read_layer
+from dst_cl.config.plan import Plan, make_plan
+from dst_cl.hooks.backbone import Backbone
+from dst_cl.hooks.distiller import Distiller
+from dst_cl.hooks.memory import MemoryPolicy
+from dst_cl.hooks.method import Method
+from dst_cl.hooks.regularizer import Regularizer
+from dst_cl.hooks.sources import Benchmark
+from dst_cl.learning.devices import Compute
+from dst_cl.learning.observer import Observer
+from dst_cl.registry import Registry
+from dst_cl.runs.folder import Journal, RunFolder
+from dst_cl.runs.loop import check_stream, run_stream
+from dst_cl.runs.progress import ProgressDisplay
+from dst_cl.runs.results import Results
+from dst_cl.storage.models import read_architecture
+
+PathLike = str | os.PathLike[str]
+
+
+def run(
+    *,
+    benchmark: str | Benchmark | None = None,
+    data: PathLike | None = None,
+    tasks: str | Sequence[str] | None = None,
+    from_model: PathLike | None = None,
+    backbone: str | Backbone | None = None,
+    encoder: PathLike | None = None,
+    method: str | Method | None = None,
+    memory: str | MemoryPolicy | None = None,
+    memory_size: int | None = None,
+    replay: bool | None = None,
+    distill: str | Sequence[str | Distiller] | None = None,
+    regularizer: str | Sequence[str | Regularizer] | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    lr: float | None = None,
+    seed: int | None = None,
+    device: str | None = None,
+    eval_split: str | None = None,
+    forward_transfer: bool | None = None,
+    preset: str | None = None,
+    config: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: PathLike | None = None,
+    resume: bool = False,
+    progress: bool = True,
+    registry: Registry | None = None,
+) -> Results:
+    """Learn a stream of tasks, as `dst-cl run` does, and return what was measured.
+
+    Each argument is the flag of that name, `from_model` is `--from`, and `settings` holds what
+    `--set` would. A component may be a name or an object. An object stands for its class and
+    options: the run builds its own, and the class need not be installed as a plugin.
+    """
+    named = {
+        "benchmark": benchmark,
+        "data": data,
+        "tasks": tasks,
+        "from_model": from_model,
+        "backbone": backbone,
+        "encoder": encoder,
+        "method": method,
+        "memory": memory,
+        "memory_size": memory_size,
+        "replay": replay,
+        "distill": distill,
+        "regularizer": regularizer,
+        "epochs": epochs,
+        "batch_size": batch_size,
+        "lr": lr,
+        "seed": seed,
+        "device": device,
+        "eval_split": eval_split,
+        "forward_transfer": forward_transfer,
+        "preset": preset,
+    }
+    flags = flatten(named) | flatten(settings or {})
+    registry = Registry((registry or Registry.installed()).entries())
+
+    folder = None if out is None else RunFolder(Path(out).expanduser())
+    if folder is not None:
+        folder.check_free(resume)
+        if resume and config is None and not flags and folder.config.exists():
+            config = folder.config
+    file = {} if config is None else read_layer(Path(config))
+    plan = make_plan(file, flags, registry, _model_layer(merge([file, flags]).get("from_model")))
+    check_stream(plan)
+    compute = Compute.choose(plan.settings.device, plan.settings.precision)
+    folder = folder or RunFolder(_new_folder(plan))
+
+    display = ProgressDisplay() if progress else nullcontext(Observer())
+    with folder.locked(), display as observer:
+        folder.check_free(resume)
+        resolved, fingerprint = plan.config(), plan.stream.fingerprint()
+        earlier = folder.earlier(resolved, fingerprint)
+        if isinstance(earlier, Results):
+            observer.note(f"{folder.path} is finished already.")
+            return earlier
+        journal = earlier or Journal(resolved, fingerprint)
+        journal.config = resolved
+        observer.note(f"{'Resuming' if earlier else 'Starting'} {folder.path} on {compute}.")
+        observer.note(_description(plan))
+        try:
+            return run_stream(plan, folder, journal, registry, observer)
+        except KeyboardInterrupt as interrupt:
+            if folder.is_resumable:
+                path = shlex.quote(str(folder.path))
+                interrupt.add_note(f"To continue: dst-cl run --out {path} --resume")
+            raise
+
+
+def _model_layer(from_model: Any) -> Layer:
+    if not from_model:
+        return {}
+    architecture = read_architecture(Path(str(from_model)).expanduser())
+    return flatten({"backbone": architecture.backbone, "method": architecture.wrapped_by})
+
+
+def _new_folder(plan: Plan) -> Path:
+    return (
+        Path("runs") / f"{plan.benchmark.name}-{plan.backbone.name}-{datetime.now():%Y%m%d-%H%M%S}"
+    )
+
+
+def _description(plan: Plan) -> str:
+    recipe, settings = plan.recipe, plan.settings
+    parts = []
+    if recipe.policy:
+        use = "replayed" if settings.replay else "not replayed"
+        parts.append(f"memory {recipe.policy.name} ({settings.memory_size} dialogues, {use})")
+    for kind, components in (("distill", recipe.distillers), ("regularizer", recipe.regularizers)):
+        if components:
+            parts.append(f"{kind} {','.join(component.name for component in components)}")
+    if recipe.method.name != NONE:
+        why = " (recommended)" if plan.recommended else ""
+        parts.insert(0, f"method {recipe.method.name}{why}")
+    kind = "synthetic data" if plan.stream.synthetic else "benchmark"
+    return "; ".join([f"Backbone {plan.backbone.name}", *parts, f"{kind} {plan.benchmark.name}."])

@@ -1,0 +1,1 @@
+"""Scores out: the one scorer, and the metrics over a stream."""

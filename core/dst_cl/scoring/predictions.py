@@ -1,0 +1,45 @@
+"""Predicted states, and their JSON Lines file."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from attrs import field, frozen
+
+from dst_cl.data.files import read_json_lines, reading
+from dst_cl.data.records import members, text
+from dst_cl.errors import InputError
+
+
+@frozen
+class Prediction:
+    """The state that a tracker gave after one user turn, counted from 0."""
+
+    id: str
+    turn: int
+    state: Mapping[str, str]
+    task: str = field(default="", kw_only=True)
+    truncated: bool = field(default=False, kw_only=True)
+
+
+def prediction_records(predictions: Iterable[Prediction]) -> Iterable[dict[str, object]]:
+    return (
+        {"id": each.id, "task": each.task, "turn": each.turn, "state": dict(each.state)}
+        for each in predictions
+    )
+
+
+def read_predictions(path: Path) -> list[Prediction]:
+    predictions = []
+    for where, line in read_json_lines(path):
+        with reading(where, "a prediction"):
+            record = members(line, "the line")
+            if not (turn := text(record["turn"], "'turn'")).isdecimal():
+                raise ValueError("'turn' must be a whole number, counted from 0")
+            state = {} if record["state"] is None else members(record["state"], "'state'")
+            values = {
+                slot.strip(): text(value, f"the value of '{slot}'") for slot, value in state.items()
+            }
+            predictions.append(Prediction(text(record["id"], "'id'").strip(), int(turn), values))
+    if not predictions:
+        raise InputError(f"{path}: holds no predictions.")
+    return predictions

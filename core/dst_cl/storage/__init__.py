@@ -1,0 +1,1 @@
+"""Atomic writes, and tensors on disk without pickle."""

@@ -1,0 +1,1 @@
+"""The bundled components. They load like any other plugin, and use the public hooks alone."""

@@ -1,0 +1,1 @@
+"""Trackers from the two papers."""

@@ -1,0 +1,75 @@
+"""The soft-gated mixture of generating a token and copying one, which both papers' decoders use."""
+
+from collections.abc import Sequence
+
+import torch
+from attrs import frozen
+from torch import Tensor
+from torch.nn.functional import logsigmoid, pad
+
+# Finite, because -inf would turn an empty sum's gradient into NaN.
+IMPOSSIBLE = -1e9
+_LEAST_PROBABILITY = 1e-20
+
+
+def padded(rows: Sequence[Sequence[int]], filler: int, device: torch.device) -> Tensor:
+    """[rows, longest row], and never narrower than one column."""
+    width = max([1, *map(len, rows)])
+    table = [[*row, *[filler] * (width - len(row))] for row in rows]
+    return torch.tensor(table, dtype=torch.long, device=device).view(len(rows), width)
+
+
+@frozen(eq=False)
+class Mixture:
+    """One distribution a row. A source id past the vocabulary is a word that can only be copied."""
+
+    vocabulary_logits: Tensor
+    """[rows, vocabulary]"""
+    log_attention: Tensor
+    """[rows, source], with `IMPOSSIBLE` at padding."""
+    source: Tensor
+    """[rows, source] token ids."""
+    gate: Tensor
+    """[rows]: the logit of generating."""
+    copy_only_words: int = 0
+
+    def log_probs_of(self, tokens: Tensor) -> Tensor:
+        """[rows] to [rows]. In log space, so a saturated gate still has a gradient."""
+        size = self.vocabulary_logits.shape[1]
+        generated = self.vocabulary_logits.float().log_softmax(dim=1)
+        generated = generated.gather(1, tokens.clamp_max(size - 1)[:, None]).squeeze(1)
+        copied = self.log_attention.masked_fill(self.source != tokens[:, None], IMPOSSIBLE)
+        return torch.logaddexp(
+            logsigmoid(self.gate.float()) + generated.masked_fill(tokens >= size, IMPOSSIBLE),
+            logsigmoid(-self.gate.float()) + copied.logsumexp(dim=1),
+        )
+
+    def probs(self) -> Tensor:
+        """[rows, vocabulary + copy_only_words]"""
+        gate = self.gate.float()[:, None]
+        generated = gate.sigmoid() * self.vocabulary_logits.float().softmax(dim=1)
+        if self.copy_only_words:
+            generated = pad(generated, (0, self.copy_only_words))
+        return generated.scatter_add(1, self.source, (-gate).sigmoid() * self.log_attention.exp())
+
+    def log_probs(self) -> Tensor:
+        return (self.probs() + _LEAST_PROBABILITY).log()
+
+
+def copied_span(
+    tokens: Sequence[int], source: Sequence[int], log_attention: Tensor
+) -> tuple[int, int] | None:
+    """The first and last place in `source` of the run of `tokens` that the decoder looked at most.
+
+    `log_attention` is [steps, source]. None if `source` does not hold the tokens in a row.
+    """
+    length, wanted = len(tokens), list(tokens)
+    starts = [
+        start
+        for start, token in enumerate(source)
+        if [token] == wanted[:1] and list(source[start : start + length]) == wanted
+    ]
+    if not starts:
+        return None
+    best = max(starts, key=lambda start: float(log_attention[:length].diagonal(start).sum()))
+    return best, best + length - 1

@@ -1,0 +1,169 @@
+"""Turns and states as token ids, and decoded ids back as the text that the user typed."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from attrs import frozen
+
+from dst_cl import DONTCARE, domain_of
+
+EXTRA_TOKENS = 3
+"""[SLOT], [NULL] and [EOS]. They follow the vocabulary, so no text can ever spell them."""
+
+
+@frozen
+class Text:
+    """A string, its token ids, and each token's characters in it."""
+
+    string: str
+    ids: tuple[int, ...] = ()
+    offsets: tuple[tuple[int, int], ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def head(self, count: int) -> "Text":
+        return Text(self.string, self.ids[:count], self.offsets[:count])
+
+    def tail(self, count: int) -> "Text":
+        start = max(len(self) - count, 0)
+        return Text(self.string, self.ids[start:], self.offsets[start:])
+
+    def spelling(self, first: int, last: int) -> str:
+        return self.string[self.offsets[first][0] : self.offsets[last][1]].strip()
+
+    def tokens_of(self, value: str) -> tuple[int, ...] | None:
+        """The tokens with which this text spells `value`, in any case, if it does."""
+        wanted = value.lower()
+        if wanted not in self.string.lower():
+            return None
+        for first in range(len(self)):
+            for last in range(first, len(self)):
+                spelled = self.spelling(first, last).lower()
+                if spelled == wanted:
+                    return self.ids[first : last + 1]
+                if not wanted.startswith(spelled):
+                    break
+        return None
+
+    def spelling_of(self, tokens: tuple[int, ...]) -> str | None:
+        """How this text last spells a run of `tokens`, if it does."""
+        for first in reversed(range(len(self) - len(tokens) + 1)):
+            if self.ids[first : first + len(tokens)] == tokens:
+                return self.spelling(first, first + len(tokens) - 1)
+        return None
+
+
+Utterances = tuple[Text, Text]
+"""The system's and then the user's."""
+
+
+@frozen
+class EncoderInput:
+    """One sequence: both turns, and as many slots as fit beside them."""
+
+    ids: list[int]
+    previous_length: int
+    """How many tokens belong to the first segment."""
+    slots: list[str]
+    slot_positions: list[int]
+    texts: list[tuple[int, Text]]
+    """Where each utterance and each value starts."""
+
+    def spelling(self, first: int, last: int) -> str | None:
+        """The text from token `first` to `last`, if one utterance or value holds them all."""
+        for start, text in self.texts:
+            if start <= first and last < start + len(text):
+                return text.spelling(first - start, last - start)
+        return None
+
+
+class Inputs:
+    """Lays out `[CLS] previous turn [SEP] this turn [SEP]`, then `[SLOT] domain slot - value`."""
+
+    def __init__(self, tokenizer: Any, max_length: int, max_value_tokens: int) -> None:
+        self.tokenizer = tokenizer
+        self.slot_id, self.null_id, self.end_id = range(
+            len(tokenizer), len(tokenizer) + EXTRA_TOKENS
+        )
+        self.pad_id: int = tokenizer.pad_token_id
+        self._cls: int = tokenizer.cls_token_id
+        self._sep: int = tokenizer.sep_token_id
+        self._max_length = max_length
+        self._max_value_tokens = max_value_tokens
+        self._semicolon = self.text(";").ids
+        self._dontcare = self.text("dont care").ids
+        self._slot_names: dict[str, tuple[int, ...]] = {}
+
+    def text(self, string: str) -> Text:
+        if not string.strip():
+            return Text("")
+        # Byte-level tokenizers spell a word in another way when no space comes before it.
+        spaced = f" {string.strip()}"
+        backend = self.tokenizer.backend_tokenizer
+        if backend.truncation or backend.padding or not backend.encode_special_tokens:
+            backend.no_truncation()
+            backend.no_padding()
+            backend.encode_special_tokens = True  # A user who types [SEP] has typed text.
+        encoding = backend.encode(spaced, add_special_tokens=False)
+        return Text(spaced, tuple(encoding.ids), tuple(encoding.offsets))
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        words = [token for token in tokens if token < self.slot_id]
+        return str(self.tokenizer.decode(words, skip_special_tokens=True)).strip()
+
+    def lay_out(
+        self,
+        previous: Utterances | None,
+        current: Utterances,
+        slots: Sequence[str],
+        values: Mapping[str, Text],
+    ) -> tuple[list[EncoderInput], bool]:
+        """The inputs that hold all of `slots`, and whether any words had to be cut.
+
+        The turns may fill three quarters of an input however many slots there are, and more if
+        the slots leave room. The user's words are the last to be cut.
+        """
+        entries = [self._entry(slot, values.get(slot)) for slot in slots]
+        reserved = min(sum(len(ids) for ids, _ in entries), self._max_length // 4)
+        room = self._max_length - reserved - 3 - 2 * len(self._semicolon)
+        utterances = [*(previous or ()), *current]
+        kept = [current[1].head(room)]
+        for utterance in reversed(utterances[:-1]):
+            kept.insert(0, utterance.tail(room - sum(map(len, kept))))
+
+        ids, texts, previous_length = [self._cls], [], 0
+        for turn in (kept[:-2], kept[-2:]):
+            previous_length = len(ids)
+            for speaker, utterance in enumerate(turn):
+                ids += self._semicolon if speaker else ()
+                texts.append((len(ids), utterance))
+                ids += utterance.ids
+            ids.append(self._sep)
+
+        inputs = [EncoderInput([*ids], previous_length, [], [], [*texts])]
+        for slot, (entry, value) in zip(slots, entries, strict=True):
+            if len(inputs[-1].ids) + len(entry) > self._max_length:
+                inputs.append(EncoderInput([*ids], previous_length, [], [], [*texts]))
+            last = inputs[-1]
+            last.slots.append(slot)
+            last.slot_positions.append(len(last.ids))
+            last.ids.extend(entry)
+            last.texts.append((len(last.ids) - len(value), value))
+        return inputs, sum(map(len, kept)) < sum(map(len, utterances))
+
+    def _entry(self, slot: str, value: Text | None) -> tuple[list[int], Text]:
+        """A slot's tokens, at most a quarter of an input, and the copyable value that ends them."""
+        if slot not in self._slot_names:
+            words = slot.replace("-", " ", 1 if domain_of(slot) else 0).replace("_", " ")
+            self._slot_names[slot] = self.text(f"{words} -").ids
+        limit = self._max_length // 4 - 1
+        shown: tuple[int, ...]
+        if value is None:
+            shown, value = (self.null_id,), Text("")
+        elif value.string.strip().lower() == DONTCARE:
+            shown, value = self._dontcare, Text("")
+        else:
+            value = value.head(min(self._max_value_tokens, limit // 2))
+            shown = value.ids
+        return [self.slot_id, *self._slot_names[slot][: limit - len(shown)], *shown], value

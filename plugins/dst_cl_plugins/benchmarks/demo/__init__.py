@@ -1,0 +1,1 @@
+"""A synthetic stream that needs no download."""

@@ -1,0 +1,40 @@
+"""A stream made of the user's own dialogues."""
+
+import hashlib
+import logging
+from collections import defaultdict
+
+from dst_cl import Benchmark, Dialogue, Source, Stream, Task
+
+logger = logging.getLogger(__name__)
+
+_SHARES = {"test": 0.2, "dev": 0.1}
+
+
+class Files(Benchmark):
+    """The dialogues of --data, in any known format. Tasks come in order of first appearance."""
+
+    name = "files"
+
+    def load(self, source: Source) -> Stream:
+        tasks: defaultdict[str, list[Dialogue]] = defaultdict(list)
+        for dialogue in source.dialogues():
+            tasks[dialogue.task or "-".join(dialogue.domains) or "default"].append(dialogue)
+        return Stream(tuple(_task(name, dialogues) for name, dialogues in tasks.items()))
+
+
+def _task(name: str, dialogues: list[Dialogue]) -> Task:
+    splits: dict[str, list[Dialogue]] = {"train": [], "dev": [], "test": []}
+    for dialogue in dialogues:
+        splits[dialogue.split or "train"].append(dialogue)
+    # By a hash of the id, so that neither the seed nor the order of lines moves a dialogue.
+    spare = sorted(splits["train"], key=lambda each: hashlib.sha256(each.id.encode()).digest())
+    for split, share in _SHARES.items():
+        if not splits[split] and len(spare) > 1:
+            count = max(1, round(share * len(splits["train"])))
+            splits[split], spare = spare[:count], spare[count:]
+            logger.warning("'%s' marks no %s dialogues, so %d are set aside.", name, split, count)
+    kept = {dialogue.id for dialogue in spare}
+    train = [dialogue for dialogue in splits["train"] if dialogue.id in kept]
+    slots = tuple(sorted({slot for dialogue in train for slot in dialogue.slots}))
+    return Task(name, slots, train, splits["dev"], splits["test"])

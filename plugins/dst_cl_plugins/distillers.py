@@ -1,0 +1,104 @@
+"""KPN's four distillation losses, and Learning without Forgetting."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+
+import torch
+from attrs import field, frozen
+from attrs.validators import ge, gt
+from torch import Tensor
+
+from dst_cl import Distiller, Loss, Origin, Tap
+
+
+def cosine_distance(student: Tensor, teacher: Tensor) -> Tensor:
+    """Two [rows, width] to [rows]."""
+    return 1 - torch.cosine_similarity(student.float(), teacher.float(), dim=1)
+
+
+def soft_cross_entropy(student: Tensor, teacher: Tensor, temperature: float) -> Tensor:
+    """Two [rows, classes] of logits to [rows]. There is no T² factor."""
+    targets = (teacher.float() / temperature).softmax(dim=1)
+    return -_expectation(targets, (student.float() / temperature).log_softmax(dim=1))
+
+
+def kl_divergence(student: Tensor, teacher: Tensor) -> Tensor:
+    """Two [rows, classes] of log-probabilities to KL(teacher ‖ student), [rows]."""
+    return _expectation(teacher.float().exp(), teacher.float() - student.float())
+
+
+def _expectation(probabilities: Tensor, values: Tensor) -> Tensor:
+    """A class that the teacher rules out counts for nothing, even if its value is infinite."""
+    return (probabilities * values.where(probabilities > 0, 0.0)).sum(dim=1)
+
+
+@frozen
+class _FeatureOptions:
+    weight: float = field(default=0.2, validator=ge(0))
+    new_slots: bool = True
+    """Whether slots that are new in this step are distilled too, as in KPN."""
+
+
+@frozen
+class _PredictionOptions:
+    weight: float = field(default=0.1, validator=ge(0))
+    new_slots: bool = True
+
+
+class _RowDistiller(Distiller):
+    """The weighted mean of a distance between the rows of one tap."""
+
+    @abstractmethod
+    def distance(self, student: Tensor, teacher: Tensor) -> Tensor: ...
+
+    def losses(
+        self, student: Mapping[str, Tap], teacher: Mapping[str, Tap], origin: Origin
+    ) -> Mapping[str, Loss]:
+        (tap,) = self.requires
+        distances = self.distance(student[tap].values, teacher[tap].values)
+        if not self.options.new_slots:
+            distances = distances[student[tap].of_slots(origin.old_slots)]
+        return {tap: Loss.of(distances, self.options.weight)}
+
+
+class EncoderFeatures(_RowDistiller):
+    """Keep the direction of each slot's features (KPN, equation 4)."""
+
+    name = "efd"
+    requires = frozenset({"slot_features"})
+    Options = _FeatureOptions
+
+    def distance(self, student: Tensor, teacher: Tensor) -> Tensor:
+        return cosine_distance(student, teacher)
+
+
+class ClassifierPredictions(_RowDistiller):
+    """Keep each slot's distribution over operations (KPN, equation 5)."""
+
+    name = "cpd"
+    requires = frozenset({"gate_logits"})
+
+    @frozen
+    class Options(_PredictionOptions):
+        temperature: float = field(default=2.0, validator=gt(0))
+
+    def distance(self, student: Tensor, teacher: Tensor) -> Tensor:
+        return soft_cross_entropy(student, teacher, self.options.temperature)
+
+
+class DecoderFeatures(EncoderFeatures):
+    """Keep the direction of the decoder's states (KPN, equation 6)."""
+
+    name = "dfd"
+    requires = frozenset({"decoder_features"})
+
+
+class GenerationPredictions(_RowDistiller):
+    """Keep the decoder's distribution over tokens (KPN, equation 7)."""
+
+    name = "gpd"
+    requires = frozenset({"token_log_probs"})
+    Options = _PredictionOptions
+
+    def distance(self, student: Tensor, teacher: Tensor) -> Tensor:
+        return kl_divergence(student, teacher)

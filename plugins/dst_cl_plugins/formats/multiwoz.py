@@ -1,0 +1,125 @@
+"""MultiWOZ 2.0 and 2.1 (Budzianowski et al., 2018), in TRADE's layout and in the original."""
+
+import logging
+import re
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve
+
+from dst_cl import DONTCARE, SPLITS, Dialogue, Format, Turn, domain_of, read_json, reading
+
+logger = logging.getLogger(__name__)
+
+_NAMES = {
+    "attraction": "area, name, type",
+    "hotel": "area, book day, book people, book stay, internet, name, parking, pricerange, stars, type",
+    "restaurant": "area, book day, book people, book time, food, name, pricerange",
+    "taxi": "arriveby, departure, destination, leaveat",
+    "train": "arriveby, book people, day, departure, destination, leaveat",
+}
+SLOTS = {
+    domain: tuple(f"{domain}-{name}" for name in names.split(", "))
+    for domain, names in _NAMES.items()
+}
+"""The 30 slots that the literature tracks, as TRADE's files spell them."""
+
+_DONTCARE_SPELLINGS = {"dontcare", "dont care", "don't care", "do n't care", "do not care"}
+_LIST_FILES = {"dev": "valListFile", "test": "testListFile"}
+
+
+def _letters(slot: str) -> str:
+    return re.sub(r"[^a-z]|semi", "", slot.lower())
+
+
+_BY_LETTERS = {_letters(slot): slot for slots in SLOTS.values() for slot in slots}
+
+
+def canonical_slot(spelling: str) -> str | None:
+    """`hotel-price range` and `hotel-semi-pricerange` are one slot. None if it is not tracked."""
+    return _BY_LETTERS.get(_letters(spelling))
+
+
+def _state(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    state = {}
+    for spelling, value in pairs:
+        if (slot := canonical_slot(spelling)) and (
+            value := value.strip().lower()
+        ) != "not mentioned":
+            state[slot] = DONTCARE if value in _DONTCARE_SPELLINGS else value
+    return state
+
+
+def _dialogue(identifier: str, turns: Iterable[Turn], split: str) -> Dialogue:
+    dialogue = Dialogue(identifier, turns, split=split)
+    return evolve(dialogue, task="-".join(sorted({domain_of(slot) for slot in dialogue.slots})))
+
+
+class TradeLayout(Format):
+    """MultiWOZ as TRADE prepares it: train_dials.json, dev_dials.json and test_dials.json."""
+
+    name = "multiwoz-trade"
+
+    def recognizes(self, path: Path) -> bool:
+        return any((path / f"{split}_dials.json").is_file() for split in SPLITS)
+
+    def read(self, path: Path, splits: Collection[str] = SPLITS) -> Iterable[Dialogue]:
+        for split in splits:
+            if (file := path / f"{split}_dials.json").exists():
+                records = read_json(file)
+                with reading(file, "MultiWOZ in TRADE's layout"):
+                    for record in records:
+                        turns = map(self._turn, record["dialogue"])
+                        yield _dialogue(record["dialogue_idx"], turns, split)
+
+    @staticmethod
+    def _turn(record: Any) -> Turn:
+        state = _state(pair for belief in record["belief_state"] for pair in belief["slots"])
+        return Turn(system=record["system_transcript"], user=record["transcript"], state=state)
+
+
+class OriginalLayout(Format):
+    """MultiWOZ as published: data.json, with valListFile and testListFile."""
+
+    name = "multiwoz-original"
+
+    def recognizes(self, path: Path) -> bool:
+        folder = path.parent if path.name == "data.json" else path
+        return (folder / "data.json").is_file() and any(folder.glob("*ListFile.*"))
+
+    def read(self, path: Path, splits: Collection[str] = SPLITS) -> Iterable[Dialogue]:
+        file = path if path.is_file() else path / "data.json"
+        listed = {name: split for split in _LIST_FILES for name in self._list(file.parent, split)}
+        records = read_json(file)
+        with reading(file, "MultiWOZ's data.json"):
+            if absent := sorted(listed.keys() - records.keys()):
+                logger.warning(
+                    "%s lacks %d of the dialogues that the list files name, such as %s.",
+                    *(file, len(absent), absent[0]),
+                )
+            for name, record in records.items():
+                if (split := listed.get(name, "train")) in splits:
+                    yield _dialogue(name, self._turns(record["log"]), split)
+
+    @staticmethod
+    def _list(folder: Path, split: str) -> list[str]:
+        """Version 2.0 names these files .json, though they are plain text there too."""
+        stem = _LIST_FILES[split]
+        file = min(folder.glob(f"{stem}.*"), default=folder / f"{stem}.txt")
+        with reading(file, "a list of dialogues"):
+            return file.read_text(encoding="utf-8-sig").split()
+
+    @staticmethod
+    def _turns(log: Any) -> Iterator[Turn]:
+        """The state after a user's turn is stored with the system's answer."""
+        system = ""
+        for user, answer in zip(log[::2], log[1::2], strict=False):
+            state = _state(
+                (f"{domain}-{section}-{name}", value)
+                for domain, sections in answer["metadata"].items()
+                for section, values in sections.items()
+                for name, value in values.items()
+            )
+            yield Turn(system=system.strip(), user=user["text"].strip(), state=state)
+            system = answer["text"]

@@ -1,0 +1,53 @@
+"""The entry point of the bundled components."""
+
+from dst_cl import Component, Defaults, hookimpl
+from dst_cl_plugins import distillers, memory
+from dst_cl_plugins.backbones.somdst.backbone import SomDst
+from dst_cl_plugins.benchmarks.demo.benchmark import Demo
+from dst_cl_plugins.benchmarks.files import Files
+from dst_cl_plugins.benchmarks.multiwoz import MultiWoz
+from dst_cl_plugins.benchmarks.sgd import Sgd
+from dst_cl_plugins.formats.jsonl import JsonLines
+from dst_cl_plugins.formats.multiwoz import OriginalLayout, TradeLayout
+from dst_cl_plugins.formats.sgd import SgdFormat
+from dst_cl_plugins.methods import compositions
+from dst_cl_plugins.methods.upperbound import UpperBound
+from dst_cl_plugins.presets import Paper
+
+
+class BundledDefaults(Defaults):
+    """The backbone and the benchmark of a run that names neither."""
+
+    backbone = SomDst.name
+    benchmark = Demo.name
+    data_benchmark = Files.name
+
+
+@hookimpl
+def dst_cl_components() -> list[type[Component]]:
+    return [
+        SomDst,
+        memory.RandomMemory,
+        memory.ICaRL,
+        memory.KMeansMemory,
+        memory.MultiPrototype,
+        distillers.EncoderFeatures,
+        distillers.ClassifierPredictions,
+        distillers.DecoderFeatures,
+        distillers.GenerationPredictions,
+        compositions.FineTune,
+        compositions.Emr,
+        compositions.Kpn,
+        compositions.KpnEncoder,
+        UpperBound,
+        JsonLines,
+        SgdFormat,
+        TradeLayout,
+        OriginalLayout,
+        Demo,
+        Files,
+        Sgd,
+        MultiWoz,
+        Paper,
+        BundledDefaults,
+    ]
