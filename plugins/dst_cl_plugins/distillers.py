@@ -102,3 +102,32 @@ class GenerationPredictions(_RowDistiller):
 
     def distance(self, student: Tensor, teacher: Tensor) -> Tensor:
         return kl_divergence(student, teacher)
+
+
+class WithoutForgetting(Distiller):
+    """Keep the old model's softened operation and token distributions, on new data alone."""
+
+    name = "lwf"
+    requires = frozenset({"gate_logits"})
+    optional = frozenset({"token_log_probs"})
+
+    @frozen
+    class Options:
+        weight: float = field(default=0.3, validator=ge(0))
+        temperature: float = field(default=2.0, validator=gt(0))
+        new_slots: bool = True
+
+    def losses(
+        self, student: Mapping[str, Tap], teacher: Mapping[str, Tap], origin: Origin
+    ) -> Mapping[str, Loss]:
+        terms = {}
+        for tap in sorted((self.requires | self.optional) & student.keys()):
+            rows = student[tap]
+            kept = ~torch.tensor(origin.replayed, device=rows.example.device)[rows.example]
+            if not self.options.new_slots:
+                kept &= rows.of_slots(origin.old_slots)
+            distances = soft_cross_entropy(
+                rows.values[kept], teacher[tap].values[kept], self.options.temperature
+            )
+            terms[tap] = Loss.of(distances, self.options.weight)
+        return terms

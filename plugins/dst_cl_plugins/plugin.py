@@ -3,6 +3,8 @@
 from dst_cl import Component, Defaults, hookimpl
 from dst_cl_plugins import distillers, memory
 from dst_cl_plugins.backbones.somdst.backbone import SomDst
+from dst_cl_plugins.backbones.trade.backbone import Trade
+from dst_cl_plugins.benchmarks import trade
 from dst_cl_plugins.benchmarks.demo.benchmark import Demo
 from dst_cl_plugins.benchmarks.files import Files
 from dst_cl_plugins.benchmarks.multiwoz import MultiWoz
@@ -11,8 +13,12 @@ from dst_cl_plugins.formats.jsonl import JsonLines
 from dst_cl_plugins.formats.multiwoz import OriginalLayout, TradeLayout
 from dst_cl_plugins.formats.sgd import SgdFormat
 from dst_cl_plugins.methods import compositions
+from dst_cl_plugins.methods.adaptercl import AdapterCl
+from dst_cl_plugins.methods.emar import Emar
 from dst_cl_plugins.methods.upperbound import UpperBound
 from dst_cl_plugins.presets import Paper
+from dst_cl_plugins.regularizers.ewc import Ewc
+from dst_cl_plugins.regularizers.gem import AveragedGem, Gem
 
 
 class BundledDefaults(Defaults):
@@ -27,6 +33,7 @@ class BundledDefaults(Defaults):
 def dst_cl_components() -> list[type[Component]]:
     return [
         SomDst,
+        Trade,
         memory.RandomMemory,
         memory.ICaRL,
         memory.KMeansMemory,
@@ -35,8 +42,18 @@ def dst_cl_components() -> list[type[Component]]:
         distillers.ClassifierPredictions,
         distillers.DecoderFeatures,
         distillers.GenerationPredictions,
+        distillers.WithoutForgetting,
+        Ewc,
+        Gem,
+        AveragedGem,
         compositions.FineTune,
+        compositions.Ewc,
+        compositions.Lwf,
+        compositions.Gem,
+        compositions.AveragedGem,
         compositions.Emr,
+        Emar,
+        AdapterCl,
         compositions.Kpn,
         compositions.KpnEncoder,
         UpperBound,
@@ -48,6 +65,10 @@ def dst_cl_components() -> list[type[Component]]:
         Files,
         Sgd,
         MultiWoz,
+        trade.Joint,
+        trade.SingleDomain,
+        trade.ZeroShot,
+        trade.Expansion,
         Paper,
         BundledDefaults,
     ]

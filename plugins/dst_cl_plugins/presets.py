@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from dst_cl import InputError, Preset
+from dst_cl_plugins.benchmarks.trade import Expansion
 
 _PAPERS: dict[str, Mapping[str, Any]] = {
     "somdst": {
@@ -13,11 +14,28 @@ _PAPERS: dict[str, Mapping[str, Any]] = {
             "teacher_forcing": 0.5,
             "max_length": 256,
             "max_value_tokens": 12,
+            "named_slot_tokens": False,
         },
         "protocol": {"selection": "seen"},
         "epochs": 30,
         "batch_size": 4,
         "lr": 5e-5,
+    },
+    "trade": {
+        "backbone": {
+            "width": 400,
+            "dropout": 0.2,
+            "word_dropout": 0.2,
+            "teacher_forcing": 0.5,
+            "max_value_tokens": 10,
+        },
+        "epochs": 200,
+        "patience": 6,
+        "batch_size": 32,
+        "lr": 1e-3,
+        "schedule": "plateau",
+        "weight_decay": 0.0,
+        "clip": 10.0,
     },
 }
 
@@ -27,7 +45,9 @@ class Paper(Preset):
 
     name = "paper"
 
-    def settings(self, backbone: str) -> Mapping[str, Any]:
+    def settings(self, backbone: str, benchmark: str) -> Mapping[str, Any]:
         if backbone not in _PAPERS:
             raise InputError(f"The preset 'paper' is for {' and '.join(_PAPERS)}, not {backbone}.")
+        if backbone == "trade" and benchmark == Expansion.name:
+            return {**_PAPERS[backbone], "batch_size": Expansion.batch_size}
         return _PAPERS[backbone]

@@ -6,6 +6,7 @@ import click
 
 import dst_cl
 from dst_cl.cli import options
+from dst_cl.cli.allocator import keep_freed_memory
 from dst_cl.cli.output import SYNTHETIC, cell, print_table
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ def run(**arguments: Any) -> None:
     With no --benchmark and no --data, it runs a synthetic demo. `dst-cl plugins` lists the names
     that the options take.
     """
+    keep_freed_memory()
     _print_results(dst_cl.run(**arguments))
 
 
@@ -82,7 +84,7 @@ def _print_results(results: "Results") -> None:
         "Forgetting": results.forgetting,
         "Backward transfer": results.backward_transfer,
         "Forward transfer": results.forward_transfer,
-        **{f"Zero-shot JGA, {task}": scores.jga for task, scores in results.zero_shot.items()},
+        **{f"Held-out JGA, {task}": scores.jga for task, scores in results.held_out.items()},
     }
     click.echo()
     for name, figure in figures.items():

@@ -63,19 +63,17 @@ def make_plan(file: Layer, flags: Layer, registry: Registry, model: Layer | None
 
     name = str(chosen.get("backbone.name") or default_choices(registry).backbone)
     backbone_class: type[Backbone] = registry.get("backbone", name)
+    benchmark = build_benchmark(chosen, registry)
     if "preset" in chosen:
         preset = registry.get("preset", str(chosen.pop("preset")))()
-        chosen = merge([layer(preset.settings(name)), chosen])
-    recommended = not any(
-        key in chosen for key in ("method.name", *METHOD_PARTS) if key != "replay"
-    )
-    advice = [
-        layer(backbone_class.defaults),
-        layer(backbone_class.recommended if recommended else {}),
-    ]
+        chosen = merge([layer(preset.settings(name, benchmark.name)), chosen])
+        benchmark = build_benchmark(chosen, registry)
+    recommended = chosen.keys().isdisjoint({"method.name", *METHOD_PARTS} - {"replay"})
+    advice = [layer(backbone_class.defaults)]
+    if recommended:
+        advice.append(layer(benchmark.recommended or backbone_class.recommended))
     _refuse_idle_options(chosen, flags, build_recipe(merge([*advice, chosen]), registry), registry)
 
-    benchmark = build_benchmark(chosen, registry)
     stream = load_stream(benchmark, chosen, registry)
     merged = merge([*advice, layer(benchmark.defaults(name, stream)), chosen])
     recipe = build_recipe(merged, registry)
@@ -84,9 +82,8 @@ def make_plan(file: Layer, flags: Layer, registry: Registry, model: Layer | None
 
     if settings.replay and recipe.policy is None:
         raise InputError("There is nothing to replay. Name a memory policy with --memory.")
-    recipe.check(
-        recipe.method.wrap(backbone), recipe.policy is not None and settings.memory_size > 0
-    )
+    has_memory = recipe.policy is not None and settings.memory_size > 0
+    recipe.check(recipe.method.wrap(backbone), has_memory)
     return Plan(
         settings=evolve(
             settings, data=_absolute(settings.data), from_model=_absolute(settings.from_model)

@@ -66,7 +66,7 @@ class Stream:
     tasks: tuple[Task, ...]
     protocol: Protocol = Protocol()
     held_out: tuple[Task, ...] = field(default=(), kw_only=True)
-    """Never learned, and scored zero-shot after the last step."""
+    """Never learned, and scored after the last step: zero-shot, where their slots are new."""
     synthetic: bool = field(default=False, kw_only=True)
 
     def stats(self) -> dict[str, Any]:

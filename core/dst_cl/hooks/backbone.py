@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from attrs import frozen
-from torch import nn
+from torch import Tensor, nn
 
 from dst_cl.data.dialogues import Dialogue
 from dst_cl.data.streams import Scope, Task
@@ -94,6 +94,10 @@ class Backbone(Component, nn.Module, ABC):
 
     def after_step(self, step: Step) -> None:
         """Called when a task's last phase has ended."""
+
+    def slot_vectors(self) -> Mapping[str, Tensor]:
+        """The learned vector of each slot, if the model has such a thing."""
+        return {}
 
     def pretrained_parameters(self) -> frozenset[str]:
         """The names of the parameters that `initialize` took from a pretrained model."""

@@ -40,7 +40,8 @@ class Preset(Component, ABC):
     kind = "preset"
 
     @abstractmethod
-    def settings(self, backbone: str) -> Mapping[str, Any]: ...
+    def settings(self, backbone: str, benchmark: str) -> Mapping[str, Any]:
+        """The settings for a run of the backbone and the benchmark with these names."""
 
 
 class Defaults(Component):

@@ -75,6 +75,8 @@ class Benchmark(Component, ABC):
     kind = "benchmark"
     archive: ClassVar[Archive | None] = None
     """What `data download` fetches."""
+    recommended: ClassVar[Mapping[str, Any]] = {}
+    """If not empty, it stands in for the backbone's `recommended`."""
 
     @abstractmethod
     def load(self, source: Source) -> Stream: ...

@@ -70,6 +70,8 @@ class Interlude:
     dialogues: Sequence[Dialogue]
     taps: frozenset[str]
     losses: Callable[[Taps, Origin], Losses]
+    before_epoch: Callable[[], None] | None = None
+    """Called before the epoch that it follows, to fix its targets."""
 
 
 @frozen(kw_only=True)
@@ -85,6 +87,7 @@ class Phase:
     trains: frozenset[str] | None = None
     """The names of the parameters to train. None is all that require a gradient."""
     before_epoch: Callable[[], None] | None = None
+    """A resumed run skips finished epochs, so what this sets up must not depend on its last call."""
     interlude: Interlude | None = None
     select: bool = True
     """Whether to end on the epoch that scores best on dev, or on the last."""

@@ -1,5 +1,6 @@
 """The one operation of continual learning: learn this task."""
 
+import logging
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ from dst_cl.learning.step import TrackerStep
 from dst_cl.learning.tracker import Tracker, grow
 from dst_cl.learning.training import Effort, Training
 from dst_cl.learning.updates import Updater, teacher_from
+
+logger = logging.getLogger(__name__)
 
 
 @frozen
@@ -42,7 +45,8 @@ class Learner:
         teacher = teacher_from(tracker.backbone) if distils else None
         self._hand_out_states()
 
-        stored = [dialogue for dialogues in tracker.memory.values() for dialogue in dialogues]
+        memory = tracker.memory if recipe.policy else {}
+        stored = [dialogue for dialogues in memory.values() for dialogue in dialogues]
         usual = Phase(
             dialogues=task.train,
             epochs=settings.epochs,
@@ -81,6 +85,16 @@ class Learner:
             if task.name not in tracker.memory:
                 tracker.memory = step.next_memory()
         self._collect_states()
+        for lost in {task.name for task in tracker.tasks} - {task.name for task in tasks}:
+            blind = [f"the regularizer '{each.name}'" for each in behind if not each.uses_memory]
+            if recipe.policy and lost not in tracker.memory:
+                blind.append("the memory")
+            if blind:
+                logger.warning(
+                    "The task '%s' was learned without %s, and its data is not in this run. "
+                    "That will not protect it.",
+                    *(lost, " or ".join(blind)),
+                )
 
     def _consolidate(self, step: TrackerStep) -> None:
         for regularizer in self.recipe.regularizers:

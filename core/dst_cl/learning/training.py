@@ -81,8 +81,9 @@ class Training:
         while not course.is_over(phase.epochs, settings.patience):
             with self.effort.timed():
                 seed_torch(*step.enter(number, course.epoch))
-                if phase.before_epoch:
-                    phase.before_epoch()
+                for part in (phase, phase.interlude):
+                    if part and part.before_epoch:
+                        part.before_epoch()
                 rng = step.rng("batches")
                 passes = [([*new, *draw(stored, replays, rng)], None), (extra, phase.interlude)]
                 backbone.train()

@@ -46,8 +46,8 @@ def run_stream(
     folder.commit(journal)
 
     learner = Learner(tracker, plan.recipe, settings, observer)
-    if seen and not journal.steps:
-        observer.note(f"The model has learned {', '.join(task.name for task in seen)} already.")
+    if learned and not journal.steps:
+        observer.note(f"The model has learned {', '.join(each.name for each in tracker.tasks)}.")
         journal.start = evaluate(tracker, seen, split).per_task
         learner.catch_up(seen)
 
@@ -102,7 +102,7 @@ def run_stream(
         steps=journal.steps,
         scores=evaluation.pooled,
         task_scores=evaluation.by_task,
-        zero_shot={task.name: _zero_shot(tracker, task, plan) for task in plan.stream.held_out},
+        held_out={task.name: _zero_shot(tracker, task, plan) for task in plan.stream.held_out},
         folder=folder.path,
     )
     write_json_lines(folder.predictions, prediction_records(evaluation.predictions))

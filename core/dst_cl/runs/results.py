@@ -52,8 +52,8 @@ class Results:
     scores: Scores
     """The last step in detail, pooled over all tasks."""
     task_scores: dict[str, Scores]
-    zero_shot: dict[str, Scores]
-    """The benchmark's held-out tasks."""
+    held_out: dict[str, Scores]
+    """The tasks that the benchmark scores and never teaches."""
     folder: Path = field(default=Path(), eq=False)
     """Where the run is. It is not part of the file."""
 

@@ -54,22 +54,3 @@ class Mixture:
 
     def log_probs(self) -> Tensor:
         return (self.probs() + _LEAST_PROBABILITY).log()
-
-
-def copied_span(
-    tokens: Sequence[int], source: Sequence[int], log_attention: Tensor
-) -> tuple[int, int] | None:
-    """The first and last place in `source` of the run of `tokens` that the decoder looked at most.
-
-    `log_attention` is [steps, source]. None if `source` does not hold the tokens in a row.
-    """
-    length, wanted = len(tokens), list(tokens)
-    starts = [
-        start
-        for start, token in enumerate(source)
-        if [token] == wanted[:1] and list(source[start : start + length]) == wanted
-    ]
-    if not starts:
-        return None
-    best = max(starts, key=lambda start: float(log_attention[:length].diagonal(start).sum()))
-    return best, best + length - 1

@@ -9,6 +9,36 @@ class FineTune(Method):
     name = "finetune"
 
 
+class Ewc(Method):
+    """Elastic weight consolidation (Kirkpatrick et al., 2017), with no replay."""
+
+    name = "ewc"
+    regularizer = ("ewc",)
+
+
+class Lwf(Method):
+    """Learning without Forgetting (Li and Hoiem, 2017), with no replay."""
+
+    name = "lwf"
+    distill = ("lwf",)
+
+
+class Gem(Method):
+    """Gradient episodic memory (Lopez-Paz and Ranzato, 2017), with no replay."""
+
+    name = "gem"
+    memory = "random"
+    regularizer = ("gem",)
+
+
+class AveragedGem(Method):
+    """Averaged GEM (Chaudhry et al., 2019), with no replay."""
+
+    name = "agem"
+    memory = "random"
+    regularizer = ("agem",)
+
+
 class Emr(Method):
     """Replay a random memory (Wang et al., 2019)."""
 

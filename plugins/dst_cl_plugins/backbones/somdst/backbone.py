@@ -28,17 +28,11 @@ from dst_cl import (
     Tracked,
     read_json,
 )
-from dst_cl_plugins.backbones.pointer_generator import Mixture, copied_span
+from dst_cl_plugins.backbones.decoder import Decoded, Decoder, Prompt
 from dst_cl_plugins.backbones.pretrained import loading
 from dst_cl_plugins.backbones.somdst.batches import Batch, Layout, TurnExample, collate, stack
-from dst_cl_plugins.backbones.somdst.decoder import Decoder, Sources
-from dst_cl_plugins.backbones.somdst.inputs import (
-    EXTRA_TOKENS,
-    EncoderInput,
-    Inputs,
-    Text,
-    Utterances,
-)
+from dst_cl_plugins.backbones.somdst.inputs import EXTRA_TOKENS, EncoderInput, Inputs, Utterances
+from dst_cl_plugins.backbones.text import Text, copied_spelling, spelling_in, tokens_in
 
 
 class Operation(IntEnum):
@@ -91,6 +85,8 @@ class SomDst(Backbone):
         teacher_forcing: float = field(default=1.0, validator=[ge(0), le(1)])
         max_length: int = field(default=256, validator=ge(64))
         max_value_tokens: int = field(default=12, validator=ge(1))
+        named_slot_tokens: bool = True
+        """Add the embeddings of a slot's name to its [SLOT] token. SOM-DST does not."""
 
     options: Options
 
@@ -160,7 +156,7 @@ class SomDst(Backbone):
         return frozenset(name for name, _ in self.encoder.named_parameters("encoder"))
 
     def adapter_sites(self) -> Mapping[str, int]:
-        """Each transformer layer, or else the embeddings, and the decoder's two ends."""
+        """Each transformer layer, and the decoder's states."""
         config = self.encoder.config
         layers = [
             f"{name}.{place}"
@@ -168,7 +164,7 @@ class SomDst(Backbone):
             if isinstance(module, nn.ModuleList) and len(module) == config.num_hidden_layers
             for place in range(len(module))
         ]
-        return dict.fromkeys([*layers, "decoder.gru"], config.hidden_size)
+        return dict.fromkeys([*layers, "decoder.adapter_site"], config.hidden_size)
 
     def examples(self, dialogue: Dialogue, scope: Scope) -> list[Example]:
         examples, limit = [], self.options.max_value_tokens
@@ -187,10 +183,8 @@ class SomDst(Backbone):
                     shown[slot] = self.inputs.text(after[slot])
                 if operations[-1] == Operation.UPDATE:
                     # As the turns spell it, so that a cased encoder can copy "Thai" for "thai".
-                    found = (
-                        text.tokens_of(after[slot]) for text in (*(previous or ()), *current)[::-1]
-                    )
-                    tokens = next(filter(None, found), shown[slot].ids)
+                    tokens = tokens_in(after[slot], (*current[::-1], *(previous or ())))
+                    tokens = tokens or shown[slot].ids
                     targets.append([*tokens[:limit], self.inputs.end_id])
                     truncated |= len(tokens) > limit
             content = TurnExample(inputs, operations, targets)
@@ -206,16 +200,15 @@ class SomDst(Backbone):
         layout = batch.layout
         encoded = self._encode(layout)
         logits = self.operations(self.dropout(encoded.slots))
-        sources, first, hidden = self._decoder_start(layout, encoded, batch.updated)
-        if self.training and self.options.teacher_forcing < 1:
-            batch = evolve(batch, fed=self._partly_forced(batch.targets, sources, first, hidden))
-        inputs = torch.cat([first[:, None], self._embed(batch.fed[:, :-1])], dim=1)
-        states, mixture = self.decoder(inputs, hidden, sources, self._table, batch.kept)
+        prompt = self._prompt(layout, encoded, batch.updated)
+        if self.training and (forcing := self.options.teacher_forcing) < 1:
+            batch = evolve(batch, fed=self.decoder.partly_forced(prompt, batch.targets, forcing))
+        steps = self.decoder.forced(prompt, batch.fed, batch.kept)
         losses = {
             "operations": Loss.of(
                 cross_entropy(logits.float(), batch.operations, reduction="none")
             ),
-            "values": Loss.of(-mixture.log_probs_of(batch.targets[batch.kept])),
+            "values": Loss.of(-steps.mixture.log_probs_of(batch.targets[batch.kept])),
         }
 
         def by_slot(values: Tensor) -> Tap:
@@ -235,8 +228,8 @@ class SomDst(Backbone):
             "summary": summary,
             "slot_features": lambda: by_slot(encoded.slots),
             "gate_logits": lambda: by_slot(logits),
-            "decoder_features": lambda: by_token(states),
-            "token_log_probs": lambda: by_token(mixture.log_probs()),
+            "decoder_features": lambda: by_token(steps.states),
+            "token_log_probs": lambda: by_token(steps.mixture.log_probs()),
         }
         return Output(losses, {name: makers[name]() for name in sorted(taps)}, batch)
 
@@ -258,7 +251,9 @@ class SomDst(Backbone):
         encoded = self._encode(layout)
         confidence, operations = self.operations(encoded.slots).softmax(dim=1).max(dim=1)
         updated = (operations == Operation.UPDATE).nonzero().squeeze(1)
-        decoded = iter(self._decode(*self._decoder_start(layout, encoded, updated)))
+        prompt = self._prompt(layout, encoded, updated)
+        limit, every = self.options.max_value_tokens, torch.ones_like(updated, dtype=torch.bool)
+        decoded = iter(self.decoder.greedy(prompt, self.inputs.end_id, limit, every))
 
         answers = []
         rows = zip(
@@ -273,27 +268,34 @@ class SomDst(Backbone):
                 elif operation == Operation.DONTCARE:
                     values[slot], sureness[slot] = self.inputs.text(DONTCARE), sure
                 elif operation == Operation.UPDATE:
-                    tokens, probability, attention = next(decoded)
-                    if value := self._spell(tokens, attention, inputs[place], history):
-                        values[slot], sureness[slot] = self.inputs.text(value), sure * probability
+                    spelled = next(decoded)
+                    if value := self._spell(spelled, inputs[place], history):
+                        values[slot] = self.inputs.text(value)
+                        sureness[slot] = sure * spelled.probability
             state = {slot: value.string.strip() for slot, value in values.items()}
             after = _Conversation(each.slots, history, values, sureness)
             answers.append(Tracked(after, state, sureness, truncated))
         return answers
 
-    @property
-    def _table(self) -> Tensor:
-        table: Tensor = self.encoder.get_input_embeddings().weight
-        return table
-
-    def _embed(self, tokens: Tensor) -> Tensor:
-        vectors: Tensor = self.decoder.widen(self.encoder.get_input_embeddings()(tokens))
-        return vectors
-
     def _encode(self, layout: Layout) -> _Encoded:
         has_segments = getattr(self.encoder.config, "type_vocab_size", 0) > 1
         segments = {"token_type_ids": layout.segments} if has_segments else {}
-        output = self.encoder(input_ids=layout.ids, attention_mask=~layout.padding, **segments)
+        # One look-up for both, because each costs a gradient as large as the table.
+        words = layout.slot_words
+        looked_up = self.encoder.get_input_embeddings()(
+            torch.cat([layout.ids.flatten(), words.clamp_min(0).flatten()])
+        )
+        tokens, names = looked_up.split([layout.ids.numel(), words.numel()])
+        embedded = tokens.unflatten(0, layout.ids.shape)
+        if self.options.named_slot_tokens:
+            real = (words >= 0)[..., None]
+            names = (names.unflatten(0, words.shape) * real).sum(dim=1) / real.sum(dim=1).clamp_min(
+                1
+            ).sqrt()
+            embedded = embedded.index_put(
+                (layout.slot_input, layout.slot_position), names, accumulate=True
+            )
+        output = self.encoder(inputs_embeds=embedded, attention_mask=~layout.padding, **segments)
         states, pooled = output.last_hidden_state, getattr(output, "pooler_output", None)
         return _Encoded(
             states,
@@ -301,72 +303,24 @@ class SomDst(Backbone):
             states[layout.slot_input, layout.slot_position],
         )
 
-    def _decoder_start(
-        self, layout: Layout, encoded: _Encoded, updated: Tensor
-    ) -> tuple[Sources, Tensor, Tensor]:
-        """What each updated slot attends to, its first input, and its first hidden state."""
-        place = layout.slot_input[updated]
-        states = encoded.states.index_select(0, place)
-        sources = Sources(states, layout.ids[place], layout.padding[place])
-        return sources, encoded.slots[updated], encoded.pooled.index_select(0, place)
-
-    def _next(self, inputs: Tensor, hidden: Tensor, sources: Sources) -> tuple[Tensor, Mixture]:
-        every = torch.ones(len(inputs), 1, dtype=torch.bool, device=inputs.device)
-        answer: tuple[Tensor, Mixture] = self.decoder(
-            inputs[:, None], hidden, sources, self._table, every
-        )
-        return answer
-
-    @torch.no_grad()
-    def _partly_forced(
-        self, targets: Tensor, sources: Sources, first: Tensor, hidden: Tensor
-    ) -> Tensor:
-        """The tokens to feed back: at each step, the gold one or the decoder's own best."""
-        fed, inputs = targets.clone(), first
-        forced = torch.rand(targets.shape, device=targets.device) < self.options.teacher_forcing
-        for step in range(targets.shape[1] - 1):
-            hidden, mixture = self._next(inputs, hidden, sources)
-            fed[:, step] = targets[:, step].where(forced[:, step], mixture.probs().argmax(dim=1))
-            inputs = self._embed(fed[:, step])
-        return fed
-
-    def _decode(
-        self, sources: Sources, first: Tensor, hidden: Tensor
-    ) -> list[tuple[tuple[int, ...], float, Tensor]]:
-        """Greedily. For each value: its tokens, their probability, and its attention by step."""
-        inputs, tokens, attention = first, [], []
-        ended = torch.zeros(len(first), dtype=torch.bool, device=first.device)
-        probability = torch.ones(len(first), device=first.device)
-        while len(tokens) < self.options.max_value_tokens and not ended.all():
-            hidden, mixture = self._next(inputs, hidden, sources)
-            chance, token = mixture.probs().max(dim=1)
-            probability *= chance.clamp_max(1).masked_fill(ended, 1)
-            ended |= token == self.inputs.end_id
-            tokens.append(token.masked_fill(ended, -1))
-            attention.append(mixture.log_attention)
-            inputs = self._embed(token)
-        if not tokens:
-            return []
-        spelled = [tuple(t for t in row if t >= 0) for row in torch.stack(tokens, dim=1).tolist()]
-        return list(
-            zip(spelled, probability.tolist(), torch.stack(attention, dim=1).cpu(), strict=True)
+    def _prompt(self, layout: Layout, encoded: _Encoded, updated: Tensor) -> Prompt:
+        """Each updated slot is decoded from the input that it stands in."""
+        place, embeddings = layout.slot_input[updated], self.encoder.get_input_embeddings()
+        return Prompt(
+            first_input=encoded.slots[updated],
+            hidden=encoded.pooled.index_select(0, place),
+            states=encoded.states.index_select(0, place),
+            ids=layout.ids[place],
+            padding=layout.padding[place],
+            table=embeddings.weight,
+            embed=embeddings,
         )
 
-    def _spell(
-        self,
-        tokens: tuple[int, ...],
-        attention: Tensor,
-        source: EncoderInput,
-        history: Sequence[Utterances],
-    ) -> str:
+    def _spell(self, decoded: Decoded, source: EncoderInput, history: Sequence[Utterances]) -> str:
         """As the input spells the tokens; else an earlier turn; else a value seen in training."""
-        if not tokens:
-            return ""
-        span = copied_span(tokens, source.ids, attention)
-        earlier = (text.spelling_of(tokens) for turn in history[::-1] for text in turn[::-1])
         return (
-            (source.spelling(*span) if span else None)
-            or next(filter(None, earlier), None)
-            or self.spellings.get(tokens)
-            or self.inputs.decode(tokens)
+            copied_spelling(decoded.tokens, source.texts, decoded.log_attention)
+            or spelling_in(decoded.tokens, (text for turn in history[::-1] for text in turn[::-1]))
+            or self.spellings.get(decoded.tokens)
+            or self.inputs.decode(decoded.tokens)
         )

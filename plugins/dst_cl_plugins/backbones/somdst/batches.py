@@ -34,6 +34,8 @@ class Layout:
     slot_turn: Tensor
     slot_input: Tensor
     slot_position: Tensor
+    slot_words: Tensor
+    """[slots, longest name]: the tokens of each one's name, and -1 at padding."""
     slot_names: tuple[str, ...]
 
 
@@ -73,6 +75,7 @@ def stack(turns: Sequence[Sequence[EncoderInput]], pad_id: int, device: torch.de
         slot_turn=input_turn[slot_input],
         slot_input=slot_input,
         slot_position=indices([position for each in inputs for position in each.slot_positions]),
+        slot_words=padded([words for each in inputs for words in each.slot_words], -1, device),
         slot_names=tuple(names),
     )
 

@@ -1,57 +1,15 @@
-"""Turns and states as token ids, and decoded ids back as the text that the user typed."""
+"""Turns and states as the token ids that SOM-DST reads."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from attrs import frozen
 
-from dst_cl import DONTCARE, domain_of
+from dst_cl import DONTCARE
+from dst_cl_plugins.backbones.text import Text
 
 EXTRA_TOKENS = 3
 """[SLOT], [NULL] and [EOS]. They follow the vocabulary, so no text can ever spell them."""
-
-
-@frozen
-class Text:
-    """A string, its token ids, and each token's characters in it."""
-
-    string: str
-    ids: tuple[int, ...] = ()
-    offsets: tuple[tuple[int, int], ...] = ()
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def head(self, count: int) -> "Text":
-        return Text(self.string, self.ids[:count], self.offsets[:count])
-
-    def tail(self, count: int) -> "Text":
-        start = max(len(self) - count, 0)
-        return Text(self.string, self.ids[start:], self.offsets[start:])
-
-    def spelling(self, first: int, last: int) -> str:
-        return self.string[self.offsets[first][0] : self.offsets[last][1]].strip()
-
-    def tokens_of(self, value: str) -> tuple[int, ...] | None:
-        """The tokens with which this text spells `value`, in any case, if it does."""
-        wanted = value.lower()
-        if wanted not in self.string.lower():
-            return None
-        for first in range(len(self)):
-            for last in range(first, len(self)):
-                spelled = self.spelling(first, last).lower()
-                if spelled == wanted:
-                    return self.ids[first : last + 1]
-                if not wanted.startswith(spelled):
-                    break
-        return None
-
-    def spelling_of(self, tokens: tuple[int, ...]) -> str | None:
-        """How this text last spells a run of `tokens`, if it does."""
-        for first in reversed(range(len(self) - len(tokens) + 1)):
-            if self.ids[first : first + len(tokens)] == tokens:
-                return self.spelling(first, first + len(tokens) - 1)
-        return None
 
 
 Utterances = tuple[Text, Text]
@@ -67,15 +25,10 @@ class EncoderInput:
     """How many tokens belong to the first segment."""
     slots: list[str]
     slot_positions: list[int]
+    slot_words: list[tuple[int, ...]]
+    """The tokens of each slot's name."""
     texts: list[tuple[int, Text]]
     """Where each utterance and each value starts."""
-
-    def spelling(self, first: int, last: int) -> str | None:
-        """The text from token `first` to `last`, if one utterance or value holds them all."""
-        for start, text in self.texts:
-            if start <= first and last < start + len(text):
-                return text.spelling(first - start, last - start)
-        return None
 
 
 class Inputs:
@@ -92,8 +45,9 @@ class Inputs:
         self._max_length = max_length
         self._max_value_tokens = max_value_tokens
         self._semicolon = self.text(";").ids
+        self._dash = self.text("-").ids
         self._dontcare = self.text("dont care").ids
-        self._slot_names: dict[str, tuple[int, ...]] = {}
+        self._slot_words: dict[str, tuple[int, ...]] = {}
 
     def text(self, string: str) -> Text:
         if not string.strip():
@@ -141,22 +95,26 @@ class Inputs:
                 ids += utterance.ids
             ids.append(self._sep)
 
-        inputs = [EncoderInput([*ids], previous_length, [], [], [*texts])]
+        inputs = [EncoderInput([*ids], previous_length, [], [], [], [*texts])]
         for slot, (entry, value) in zip(slots, entries, strict=True):
             if len(inputs[-1].ids) + len(entry) > self._max_length:
-                inputs.append(EncoderInput([*ids], previous_length, [], [], [*texts]))
+                inputs.append(EncoderInput([*ids], previous_length, [], [], [], [*texts]))
             last = inputs[-1]
             last.slots.append(slot)
             last.slot_positions.append(len(last.ids))
+            last.slot_words.append(self._words_of(slot))
             last.ids.extend(entry)
             last.texts.append((len(last.ids) - len(value), value))
         return inputs, sum(map(len, kept)) < sum(map(len, utterances))
 
+    def _words_of(self, slot: str) -> tuple[int, ...]:
+        if slot not in self._slot_words:
+            self._slot_words[slot] = self.text(slot.replace("-", " ").replace("_", " ")).ids
+        return self._slot_words[slot]
+
     def _entry(self, slot: str, value: Text | None) -> tuple[list[int], Text]:
         """A slot's tokens, at most a quarter of an input, and the copyable value that ends them."""
-        if slot not in self._slot_names:
-            words = slot.replace("-", " ", 1 if domain_of(slot) else 0).replace("_", " ")
-            self._slot_names[slot] = self.text(f"{words} -").ids
+        name = (*self._words_of(slot), *self._dash)
         limit = self._max_length // 4 - 1
         shown: tuple[int, ...]
         if value is None:
@@ -166,4 +124,4 @@ class Inputs:
         else:
             value = value.head(min(self._max_value_tokens, limit // 2))
             shown = value.ids
-        return [self.slot_id, *self._slot_names[slot][: limit - len(shown)], *shown], value
+        return [self.slot_id, *name[: limit - len(shown)], *shown], value

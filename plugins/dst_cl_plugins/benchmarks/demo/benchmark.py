@@ -21,7 +21,15 @@ _SETTINGS: dict[str, Mapping[str, Any]] = {
         "backbone": {"encoder": "google/bert_uncased_L-2_H-128_A-2", "dropout": 0.0},
         "epochs": 10,
         "batch_size": 16,
-        "lr": 2e-3,
+        "lr": 1e-3,
+    },
+    "trade": {
+        "backbone": {"width": 96},
+        "epochs": 10,
+        "patience": 0,
+        "batch_size": 16,
+        "lr": 5e-3,
+        "schedule": "linear",
     },
 }
 

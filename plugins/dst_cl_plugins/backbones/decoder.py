@@ -1,0 +1,130 @@
+"""The GRU decoder with a copy mechanism that spells out values in both SOM-DST and TRADE."""
+
+from collections.abc import Callable
+
+import torch
+from attrs import frozen
+from torch import Tensor, nn
+
+from dst_cl_plugins.backbones.pointer_generator import IMPOSSIBLE, Mixture
+
+
+@frozen(eq=False, kw_only=True)
+class Prompt:
+    """What the values of a batch are decoded from. Each source serves equally many, in a row."""
+
+    first_input: Tensor
+    """[values, width], as is `hidden`."""
+    hidden: Tensor
+    states: Tensor
+    """[sources, length, width]"""
+    ids: Tensor
+    """[sources, length], as is `padding`."""
+    padding: Tensor
+    table: Tensor
+    """[vocabulary, embedding width]: the encoder's embeddings, which are the output layer too."""
+    embed: Callable[[Tensor], Tensor]
+    copy_only_words: int = 0
+
+
+@frozen(eq=False)
+class Steps:
+    """One row for each step that was asked for, except in the last two."""
+
+    states: Tensor
+    mixture: Mixture
+    first_context: Tensor
+    """[values, width]"""
+    hidden: Tensor
+    """[values, width]: the GRU's state after the last step."""
+
+
+@frozen(eq=False)
+class Decoded:
+    tokens: tuple[int, ...]
+    probability: float
+    log_attention: Tensor
+    """[steps, length]"""
+
+
+class Decoder(nn.Module):
+    def __init__(self, width: int, embedding_width: int) -> None:
+        super().__init__()
+        self.gru = nn.GRU(width, width, batch_first=True)
+        self.adapter_site = nn.Identity()
+        self.gate = nn.Linear(3 * width, 1)
+        # ALBERT and ELECTRA have embeddings narrower than their states.
+        same = width == embedding_width
+        self.widen = nn.Identity() if same else nn.Linear(embedding_width, width, bias=False)
+        self.narrow = nn.Identity() if same else nn.Linear(width, embedding_width, bias=False)
+
+    def forced(self, prompt: Prompt, fed: Tensor, kept: Tensor) -> Steps:
+        """All steps at once. `fed` follows each step and `kept` marks it; both [values, steps]."""
+        later = self.widen(prompt.embed(fed[:, :-1]))
+        inputs = torch.cat([prompt.first_input[:, None], later], dim=1)
+        return self._steps(prompt, inputs, prompt.hidden, kept)
+
+    @torch.no_grad()
+    def partly_forced(self, prompt: Prompt, targets: Tensor, forcing: float) -> Tensor:
+        """The tokens to feed: the gold one with probability `forcing`, else the decoder's own."""
+        fed, inputs, hidden = targets.clone(), prompt.first_input, prompt.hidden
+        forced = torch.rand(targets.shape, device=targets.device) < forcing
+        for step in range(targets.shape[1] - 1):
+            last = self._steps(prompt, inputs[:, None], hidden, torch.ones_like(forced[:, :1]))
+            own = last.mixture.probs().argmax(dim=1)
+            fed[:, step] = targets[:, step].where(forced[:, step], own)
+            inputs, hidden = self.widen(prompt.embed(fed[:, step])), last.hidden
+        return fed
+
+    def greedy(self, prompt: Prompt, end_id: int, limit: int, wanted: Tensor) -> list[Decoded]:
+        """Decode the values that `wanted` [values] marks. The others come back empty."""
+        inputs, hidden, tokens, attention = prompt.first_input, prompt.hidden, [], []
+        ended = ~wanted
+        probability = torch.ones(len(inputs), device=inputs.device)
+        while len(tokens) < limit and not ended.all():
+            last = self._steps(prompt, inputs[:, None], hidden, ~ended[:, None])
+            chance, best = last.mixture.probs().max(dim=1)
+            token = torch.full_like(ended, end_id, dtype=torch.long).masked_scatter(~ended, best)
+            probability[~ended] *= chance.clamp_max(1)
+            attention.append(probability.new_zeros(len(ended), prompt.ids.shape[1]))
+            attention[-1][~ended] = last.mixture.log_attention
+            ended = token == end_id
+            tokens.append(token.masked_fill(ended, -1))
+            inputs, hidden = self.widen(prompt.embed(token)), last.hidden
+        if not tokens:
+            return [Decoded((), 1.0, torch.empty(0, 0))] * len(wanted)
+        rows = torch.stack(tokens, dim=1).tolist()
+        spelled = (tuple(token for token in row if token >= 0) for row in rows)
+        return list(map(Decoded, spelled, probability.tolist(), torch.stack(attention, 1).cpu()))
+
+    def first_context(self, prompt: Prompt) -> Tensor:
+        """[values, width], without the cost of any distribution."""
+        inputs = prompt.first_input[:, None]
+        none = torch.zeros(inputs.shape[:2], dtype=torch.bool, device=inputs.device)
+        return self._steps(prompt, inputs, prompt.hidden, none).first_context
+
+    def _steps(self, prompt: Prompt, inputs: Tensor, hidden: Tensor, kept: Tensor) -> Steps:
+        values, steps, width = inputs.shape
+        sources, length = prompt.ids.shape
+        share = values // max(sources, 1)
+        states = inputs
+        if values:  # cuDNN refuses an empty batch.
+            states, last = self.gru(inputs, hidden[None].to(inputs.dtype).contiguous())
+            hidden = last[0]
+        states = self.adapter_site(states)
+        scores = states.reshape(sources, share * steps, width) @ prompt.states.transpose(1, 2)
+        log_attention = (
+            scores.float().masked_fill(prompt.padding[:, None], IMPOSSIBLE).log_softmax(2)
+        )
+        context = (log_attention.exp() @ prompt.states).view(values, steps, width)
+
+        # Only now do rows become as wide as the vocabulary, so padding never does.
+        value = kept.nonzero()[:, 0]
+        mixture = Mixture(
+            self.narrow(states[kept]) @ prompt.table.T,
+            log_attention.view(values, steps, length)[kept],
+            prompt.ids[value // max(share, 1)],
+            self.gate(torch.cat([inputs, states, context], dim=2)[kept]).squeeze(1),
+            prompt.copy_only_words,
+        )
+        return Steps(states[kept], mixture, context[:, 0], hidden)

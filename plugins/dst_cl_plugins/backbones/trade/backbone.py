@@ -1,0 +1,354 @@
+"""TRADE as a backbone: read the whole history, and generate every slot's value afresh."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+from attrs import evolve, field, frozen
+from attrs.validators import ge, le, lt
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, embedding
+
+from dst_cl import (
+    DONTCARE,
+    Backbone,
+    Dialogue,
+    Example,
+    Exchange,
+    Loss,
+    Output,
+    Scope,
+    Tap,
+    Task,
+    Tracked,
+    domain_of,
+    read_json,
+)
+from dst_cl_plugins.backbones.decoder import Decoded, Decoder, Prompt
+from dst_cl_plugins.backbones.pointer_generator import padded
+from dst_cl_plugins.backbones.text import copied_spelling
+from dst_cl_plugins.backbones.trade.encoder import Encoder
+from dst_cl_plugins.backbones.trade.vectors import SCALE, initial_vectors
+from dst_cl_plugins.backbones.trade.vocabulary import (
+    END,
+    NONE,
+    SPECIAL_WORDS,
+    UNKNOWN,
+    History,
+    Vocabulary,
+    Window,
+    window,
+    words_of,
+)
+
+
+class Gate(IntEnum):
+    GENERATE = 0
+    NONE = 1
+    DONTCARE = 2
+
+
+@frozen
+class _Reading:
+    """One turn as the model reads it."""
+
+    ids: Sequence[int]
+    slots: tuple[str, ...]
+
+
+@frozen
+class _TurnExample:
+    reading: _Reading
+    gates: Sequence[int]
+    targets: Sequence[Sequence[int]]
+
+
+@frozen(eq=False, kw_only=True)
+class _Layout:
+    ids: Tensor
+    """[turns, length]"""
+    lengths: Tensor
+    slot: Tensor
+    """[turns, most slots]: places in `slot_names`, and -1 at padding."""
+    slot_names: tuple[str, ...]
+    copy_only_words: int
+
+
+@frozen(eq=False, kw_only=True)
+class _Batch:
+    layout: _Layout
+    gates: Tensor
+    """[real slots]"""
+    targets: Tensor
+    """[turns * most slots, steps], as are `fed` and `kept`."""
+    fed: Tensor
+    kept: Tensor
+
+
+def _parts(slot: str) -> tuple[str, str]:
+    """The two vectors of a slot: its domain's, and that of its name, which domains share."""
+    domain = domain_of(slot)
+    return f"domain {domain}", f"name {slot.removeprefix(f'{domain}-')}"
+
+
+class Trade(Backbone):
+    """TRADE (Wu et al., 2019): a BiGRU, a slot gate and a pointer-generator."""
+
+    name = "trade"
+    provides = frozenset(
+        {"summary", "slot_features", "gate_logits", "decoder_features", "token_log_probs"}
+    )
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "epochs": 30,
+        "patience": 6,
+        "batch_size": 32,
+        "lr": 1e-3,
+        "schedule": "plateau",
+        "weight_decay": 0.0,
+        "clip": 10.0,
+        "precision": "fp32",  # Its time goes into small recurrent steps, which casting slows.
+    }
+    recommended: ClassVar[Mapping[str, Any]] = {"method": "kpn"}
+
+    @frozen
+    class Options:
+        width: int = field(default=400, validator=ge(4))
+        vectors: str = ""
+        """A file of word vectors in GloVe's format."""
+        word_pieces: str = "sentence-transformers/all-MiniLM-L6-v2"
+        """Without `vectors`, the model whose embeddings give word vectors. Empty for random."""
+        dropout: float = field(default=0.2, validator=[ge(0), lt(1)])
+        word_dropout: float = field(default=0.2, validator=[ge(0), lt(1)])
+        teacher_forcing: float = field(default=1.0, validator=[ge(0), le(1)])
+        history: int = field(default=0, validator=ge(0))
+        """How many turns the encoder reads. With 0, all."""
+        max_length: int = field(default=1024, validator=ge(8))
+        max_value_tokens: int = field(default=10, validator=ge(1))
+        gate_weight: float = field(default=1.0, validator=ge(0))
+        value_weight: float = field(default=1.0, validator=ge(0))
+
+    options: Options
+
+    def initialize(self) -> None:
+        width = self.options.width
+        self.vocabulary = Vocabulary()
+        self.spellings: dict[tuple[int, ...], str] = {}
+        self.slot_parts = Vocabulary()
+        self.slots: list[str] = []
+        # Each growth adds a block of rows under a new name, so old ones can be held or frozen.
+        self.word_blocks = nn.ParameterList()
+        self.slot_blocks = nn.ParameterList()
+        self.dropout = nn.Dropout(self.options.dropout)
+        self.encoder = Encoder(width)
+        self.decoder = Decoder(width, width)
+        self.gate = nn.Linear(width, len(Gate))
+
+    def grow(self, task: Task) -> None:
+        options = self.options
+        turns = [turn for dialogue in task.train for turn in dialogue.turns]
+        values = Counter(value for turn in turns for value in turn.values.values())
+        texts = [*(text for turn in turns for text in (turn.system, turn.user)), *values]
+        words = (word for text in texts for word in words_of(text))
+        if new := self.vocabulary.add([*SPECIAL_WORDS, *words]):
+            vectors = initial_vectors(new, options.width, options.vectors, options.word_pieces)
+            self.word_blocks.append(nn.Parameter(vectors))
+        if new := self.slot_parts.add(part for slot in task.slots for part in _parts(slot)):
+            self.slot_blocks.append(nn.Parameter(SCALE * torch.randn(len(new), options.width)))
+        self.slots += [slot for slot in task.slots if slot not in self.slots]
+        for value, _ in values.most_common():
+            self.spellings.setdefault(self.vocabulary.ids(value, {}), value)
+
+    def save(self, folder: Path) -> None:
+        document = {
+            "words": self.vocabulary.words,
+            "word_blocks": [len(block) for block in self.word_blocks],
+            "slots": self.slots,
+            "slot_parts": self.slot_parts.words,
+            "slot_blocks": [len(block) for block in self.slot_blocks],
+            "spellings": [[value, tokens] for tokens, value in self.spellings.items()],
+        }
+        (folder / "vocabulary.json").write_text(json.dumps(document), encoding="utf-8")
+
+    def load(self, folder: Path) -> None:
+        document = read_json(folder / "vocabulary.json")
+        self.initialize()
+        self.vocabulary, self.slots = Vocabulary(document["words"]), document["slots"]
+        self.slot_parts = Vocabulary(document["slot_parts"])
+        self.spellings = {tuple(tokens): value for value, tokens in document["spellings"]}
+        for blocks, key in ((self.word_blocks, "word_blocks"), (self.slot_blocks, "slot_blocks")):
+            blocks.extend(
+                nn.Parameter(torch.empty(rows, self.options.width)) for rows in document[key]
+            )
+
+    def slot_vectors(self) -> Mapping[str, Tensor]:
+        """The decoder's first input for each slot, which the paper's figure 3 compares."""
+        return dict(zip(self.slots, self._slot_inputs(self.slots).detach().cpu(), strict=True))
+
+    def adapter_sites(self) -> Mapping[str, int]:
+        sites = ("encoder.input_site", "encoder.output_site", "decoder.adapter_site")
+        return dict.fromkeys(sites, self.options.width)
+
+    def examples(self, dialogue: Dialogue, scope: Scope) -> list[Example]:
+        examples, history, limit = [], History(), self.options.max_value_tokens
+        for turn in dialogue.turns:
+            history = self.vocabulary.heard(history, turn.system, turn.user)
+            read, values = self._window(history), turn.values
+            gates, targets, truncated = [], [], read.truncated
+            for slot in scope.slots:
+                if slot not in values:
+                    gates.append(Gate.NONE)
+                    targets.append([NONE, END])
+                    continue
+                gates.append(Gate.DONTCARE if values[slot].lower() == DONTCARE else Gate.GENERATE)
+                copyable = {word: at for word, at in history.strangers.items() if at in read.ids}
+                tokens = self.vocabulary.ids(values[slot], copyable)
+                targets.append([*tokens[:limit], END])
+                truncated |= len(tokens) > limit
+            content = _TurnExample(_Reading(read.ids, scope.slots), gates, targets)
+            examples.append(Example(content, len(read.ids), truncated=int(truncated)))
+        return examples
+
+    def collate(self, examples: Sequence[Example]) -> _Batch:
+        turns: list[_TurnExample] = [example.content for example in examples]
+        layout, device = self._layout([turn.reading for turn in turns]), self.gate.weight.device
+        most = layout.slot.shape[1]
+        rows = [row for turn in turns for row in [*turn.targets, *[()] * most][:most]]
+        targets = padded(rows, -1, device)
+        gates = [gate for turn in turns for gate in turn.gates]
+        return _Batch(
+            layout=layout,
+            gates=torch.tensor(gates, dtype=torch.long, device=device),
+            targets=targets.clamp_min(0),
+            fed=targets.clamp_min(0),
+            kept=targets >= 0,
+        )
+
+    def forward(self, batch: _Batch, taps: frozenset[str] = frozenset()) -> Output:
+        layout, options = batch.layout, self.options
+        prompt, summary = self._encode(layout)
+        if self.training and options.teacher_forcing < 1:
+            fed = self.decoder.partly_forced(prompt, batch.targets, options.teacher_forcing)
+            batch = evolve(batch, fed=fed)
+        steps = self.decoder.forced(prompt, batch.fed, batch.kept)
+        slot, most = layout.slot.flatten(), layout.slot.shape[1]
+        real = (slot >= 0).nonzero().squeeze(1)
+        contexts = steps.first_context[real]
+        logits = self.gate(contexts)
+        gate_errors = cross_entropy(logits.float(), batch.gates, reduction="none")
+        value_errors = -steps.mixture.log_probs_of(batch.targets[batch.kept])
+        losses = {
+            "gates": Loss.of(gate_errors, options.gate_weight),
+            "values": Loss.of(value_errors, options.value_weight),
+        }
+
+        def by_slot(values: Tensor) -> Tap:
+            return Tap(values, real // most, slot[real], slot_names=layout.slot_names)
+
+        def by_token(values: Tensor) -> Tap:
+            row, position = batch.kept.nonzero(as_tuple=True)
+            return Tap(values, row // most, slot[row], position, layout.slot_names)
+
+        makers = {
+            "summary": lambda: Tap(summary, torch.arange(len(summary), device=summary.device)),
+            "slot_features": lambda: by_slot(contexts),
+            "gate_logits": lambda: by_slot(logits),
+            "decoder_features": lambda: by_token(steps.states),
+            "token_log_probs": lambda: by_token(steps.mixture.log_probs()),
+        }
+        return Output(losses, {name: makers[name]() for name in sorted(taps)}, batch)
+
+    def start(self, scope: Scope) -> tuple[tuple[str, ...], History]:
+        return scope.slots, History()
+
+    def track(
+        self, carried: Sequence[tuple[tuple[str, ...], History]], exchanges: Sequence[Exchange]
+    ) -> list[Tracked]:
+        after = [
+            (slots, self.vocabulary.heard(history, exchange.system, exchange.user))
+            for (slots, history), exchange in zip(carried, exchanges, strict=True)
+        ]
+        windows = [self._window(history) for _, history in after]
+        layout = self._layout(
+            [_Reading(read.ids, slots) for read, (slots, _) in zip(windows, after, strict=True)]
+        )
+        prompt, most = self._encode(layout)[0], layout.slot.shape[1]
+        contexts = self.decoder.first_context(prompt)
+        confidence, gates = self.gate(contexts).softmax(dim=1).max(dim=1)
+        wanted = (gates == Gate.GENERATE) & (layout.slot.flatten() >= 0)
+        decoded = self.decoder.greedy(prompt, END, self.options.max_value_tokens, wanted)
+
+        answers, chosen, sure = [], gates.tolist(), confidence.tolist()
+        for turn, ((slots, history), read) in enumerate(zip(after, windows, strict=True)):
+            state, sureness = {}, {}
+            for row, slot in enumerate(slots, turn * most):
+                if chosen[row] == Gate.DONTCARE:
+                    state[slot], sureness[slot] = DONTCARE, sure[row]
+                elif chosen[row] == Gate.GENERATE and (
+                    value := self._spell(decoded[row], read, history)
+                ):
+                    state[slot], sureness[slot] = value, sure[row] * decoded[row].probability
+            answers.append(Tracked((slots, history), state, sureness, read.truncated))
+        return answers
+
+    def _window(self, history: History) -> Window:
+        return window(history, self.options.history, self.options.max_length)
+
+    def _layout(self, readings: Sequence[_Reading]) -> _Layout:
+        device = self.gate.weight.device
+        names = {slot: None for reading in readings for slot in reading.slots}
+        places = {slot: place for place, slot in enumerate(names)}
+        highest = max(max(reading.ids) for reading in readings)
+        return _Layout(
+            ids=padded([reading.ids for reading in readings], UNKNOWN, device),
+            lengths=torch.tensor([len(reading.ids) for reading in readings], device=device),
+            slot=padded([[places[slot] for slot in each.slots] for each in readings], -1, device),
+            slot_names=tuple(names),
+            copy_only_words=max(0, highest + 1 - len(self.vocabulary)),
+        )
+
+    def _slot_inputs(self, slots: Sequence[str]) -> Tensor:
+        parts = [[self.slot_parts.id_of(part) for part in _parts(slot)] for slot in slots]
+        places = torch.tensor(parts, dtype=torch.long, device=self.gate.weight.device).view(-1, 2)
+        return embedding(places, torch.cat([*self.slot_blocks])).sum(dim=1)
+
+    def _encode(self, layout: _Layout) -> tuple[Prompt, Tensor]:
+        """What all slots are decoded from, and each turn's summary."""
+        table = torch.cat([*self.word_blocks])
+
+        def embed(ids: Tensor) -> Tensor:
+            unknown = ids >= len(table)
+            if self.training and self.options.word_dropout:
+                # The ids to copy stay true, which is how it learns to copy unknown words.
+                unknown |= torch.rand(ids.shape, device=ids.device) < self.options.word_dropout
+            vectors: Tensor = self.dropout(embedding(ids.masked_fill(unknown, UNKNOWN), table))
+            return vectors
+
+        states, summary = self.encoder(embed(layout.ids), layout.lengths)
+        # The row of zeros is the one that padding's -1 picks.
+        slots = torch.cat(
+            [self._slot_inputs(layout.slot_names), table.new_zeros(1, table.shape[1])]
+        )
+        prompt = Prompt(
+            first_input=self.dropout(embedding(layout.slot.flatten() % len(slots), slots)),
+            hidden=summary.repeat_interleave(layout.slot.shape[1], dim=0),
+            states=states,
+            ids=layout.ids,
+            padding=torch.arange(states.shape[1], device=states.device) >= layout.lengths[:, None],
+            table=table,
+            embed=embed,
+            copy_only_words=layout.copy_only_words,
+        )
+        return prompt, summary
+
+    def _spell(self, decoded: Decoded, read: Window, history: History) -> str:
+        if decoded.tokens == (NONE,):
+            return ""
+        return (
+            copied_spelling(decoded.tokens, read.texts, decoded.log_attention)
+            or self.spellings.get(decoded.tokens)
+            or self.vocabulary.spell(decoded.tokens, history)
+        )
