@@ -20,6 +20,7 @@ _PAPERS: dict[str, Mapping[str, Any]] = {
         "epochs": 30,
         "batch_size": 4,
         "lr": 5e-5,
+        "fresh_lr_factor": 1.0,
     },
     "trade": {
         "backbone": {

@@ -25,6 +25,7 @@ class Settings:
     patience: int = field(default=0, validator=ge(0))
     batch_size: int = field(default=16, validator=ge(1))
     lr: float = field(default=1e-3, validator=gt(0))
+    fresh_lr_factor: float = field(default=1.0, validator=gt(0))
     schedule: Literal["linear", "constant", "plateau"] = "linear"
     warmup: float = field(default=0.1, validator=[ge(0), lt(1)])
     weight_decay: float = field(default=0.01, validator=ge(0))

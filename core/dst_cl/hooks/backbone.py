@@ -100,7 +100,10 @@ class Backbone(Component, nn.Module, ABC):
         return {}
 
     def pretrained_parameters(self) -> frozenset[str]:
-        """The names of the parameters that `initialize` took from a pretrained model."""
+        """The names of the parameters that `initialize` took from a pretrained model.
+
+        The others train at `fresh_lr_factor` times the learning rate.
+        """
         return frozenset()
 
     def adapter_sites(self) -> Mapping[str, int]:

@@ -105,7 +105,7 @@ class TrackerStep(Step):
             with self.compute.autocast():
                 loss = total(backbone(backbone.collate(examples)).losses)
             gradients = torch.autograd.grad(loss, [*parameters.values()], materialize_grads=True)
-        return dict(zip(parameters, gradients, strict=True))
+        return {name: each.to_dense() for name, each in zip(parameters, gradients, strict=True)}
 
     def vectors(self, dialogues: Sequence[Dialogue], tap: str) -> Tensor:
         return self._means([self.examples([dialogue]) for dialogue in dialogues], tap)[:, 0]

@@ -60,9 +60,7 @@ class Training:
     def _run_phase(self, number: int, phase: Phase, saved: dict[str, Any] | None) -> None:
         settings, observer, step = self.settings, self.observer, self.updater.step
         backbone = self.updater.backbone
-        optimizer = torch.optim.AdamW(
-            step.parameters.values(), settings.lr, weight_decay=settings.weight_decay, fused=True
-        )
+        optimizer = self._optimizer()
         course, best = Course(), {}
         if saved is not None:
             course, best = Course(**saved["course"]), saved["best"]
@@ -89,7 +87,8 @@ class Training:
                 backbone.train()
                 for examples, interlude in passes:
                     for batch in shuffled_batches(examples, settings.batch_size, rng):
-                        optimizer.param_groups[0]["lr"] = course.learning_rate(settings, planned)
+                        for group in optimizer.param_groups:
+                            group["lr"] = group["factor"] * course.learning_rate(settings, planned)
                         origin = step.origin(batch, replayed)
                         observer.updated(self.updater.update(optimizer, batch, origin, interlude))
                         course.updates += 1
@@ -108,6 +107,18 @@ class Training:
             observer.epoch_ended(course.epoch, jga)
         if best:
             backbone.load_state_dict(best)
+
+    def _optimizer(self) -> torch.optim.Optimizer:
+        parameters = self.updater.step.parameters
+        pretrained = self.updater.backbone.pretrained_parameters()
+        groups = [
+            {
+                "params": [parameters[name] for name in parameters if (name in pretrained) == old],
+                "factor": 1.0 if old else self.settings.fresh_lr_factor,
+            }
+            for old in (True, False)
+        ]
+        return torch.optim.AdamW(groups, weight_decay=self.settings.weight_decay, fused=True)
 
     def _save(
         self, phase: int, course: Course, optimizer: torch.optim.Optimizer, best: dict[str, Any]

@@ -52,10 +52,13 @@ class Updater:
         if loss.requires_grad:
             loss.backward()
         self._stop_unless_finite(loss, losses)
+        parameters = [each for group in optimizer.param_groups for each in group["params"]]
+        for parameter in parameters:
+            if parameter.grad is not None and parameter.grad.is_sparse:
+                parameter.grad = parameter.grad.to_dense()
         for regularizer in self.recipe.regularizers:
             regularizer.rewrite_gradients(self.step)
-        parameters = optimizer.param_groups[0]["params"]
-        norm = torch.nn.utils.clip_grad_norm_(parameters, self.clip or torch.inf, foreach=True)
+        norm = torch.nn.utils.clip_grad_norm_(parameters, self.clip or torch.inf)
         self._stop_unless_finite(norm, losses)
         optimizer.step()
         return loss.item()

@@ -21,9 +21,9 @@ class Prompt:
     ids: Tensor
     """[sources, length], as is `padding`."""
     padding: Tensor
-    table: Tensor
-    """[vocabulary, embedding width]: the encoder's embeddings, which are the output layer too."""
     embed: Callable[[Tensor], Tensor]
+    unembed: Callable[[Tensor], Tensor]
+    """[rows, embedding width] to logits [rows, vocabulary], by the table that `embed` reads."""
     copy_only_words: int = 0
 
 
@@ -78,7 +78,9 @@ class Decoder(nn.Module):
 
     def greedy(self, prompt: Prompt, end_id: int, limit: int, wanted: Tensor) -> list[Decoded]:
         """Decode the values that `wanted` [values] marks. The others come back empty."""
-        inputs, hidden, tokens, attention = prompt.first_input, prompt.hidden, [], []
+        inputs, hidden = prompt.first_input, prompt.hidden
+        tokens: list[Tensor] = []
+        attention: list[Tensor] = []
         ended = ~wanted
         probability = torch.ones(len(inputs), device=inputs.device)
         while len(tokens) < limit and not ended.all():
@@ -121,7 +123,7 @@ class Decoder(nn.Module):
         # Only now do rows become as wide as the vocabulary, so padding never does.
         value = kept.nonzero()[:, 0]
         mixture = Mixture(
-            self.narrow(states[kept]) @ prompt.table.T,
+            prompt.unembed(self.narrow(states[kept])),
             log_attention.view(values, steps, length)[kept],
             prompt.ids[value // max(share, 1)],
             self.gate(torch.cat([inputs, states, context], dim=2)[kept]).squeeze(1),

@@ -108,10 +108,8 @@ class Adapted(Backbone):
             self._add_expert(expert["slots"], expert["width"])
 
     def grow(self, task: Task) -> None:
-        if self.experts:
-            frozen_names = {name for name, _ in self.named_parameters()}
-        else:
-            frozen_names = {f"inner.{name}" for name in self.inner.pretrained_parameters()}
+        existing = frozenset(name for name, _ in self.named_parameters())
+        frozen_names = existing if self.experts else self.pretrained_parameters()
         device = next((each.device for each in self.parameters()), torch.device("cpu"))
         self.inner.grow(task)
         self.inner.to(device)
@@ -127,6 +125,9 @@ class Adapted(Backbone):
     def after_step(self, step: Step) -> None:
         self.inner.after_step(step)
         self._fix_prototype(step.task)  # Newly trained weights, such as word vectors, moved it.
+
+    def pretrained_parameters(self) -> frozenset[str]:
+        return frozenset(f"inner.{name}" for name in self.inner.pretrained_parameters())
 
     def slot_vectors(self) -> Mapping[str, Tensor]:
         return self.inner.slot_vectors()

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,7 +11,7 @@ import torch
 from attrs import evolve, field, frozen
 from attrs.validators import ge, le, lt
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, embedding, linear
 
 from dst_cl import (
     DONTCARE,
@@ -75,7 +75,12 @@ class SomDst(Backbone):
     provides = frozenset(
         {"summary", "slot_features", "gate_logits", "decoder_features", "token_log_probs"}
     )
-    defaults: ClassVar[Mapping[str, Any]] = {"epochs": 15, "batch_size": 16, "lr": 2e-4}
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "epochs": 15,
+        "batch_size": 16,
+        "lr": 1e-4,
+        "fresh_lr_factor": 4.0,
+    }
     recommended: ClassVar[Mapping[str, Any]] = {"method": "kpn"}
 
     @frozen
@@ -103,7 +108,6 @@ class SomDst(Backbone):
                 )
             if encoder.config.is_encoder_decoder or not tokenizer.is_fast:
                 raise ValueError("somdst needs an encoder alone, with a tokenizer.json.")
-            encoder.resize_token_embeddings(len(tokenizer) + EXTRA_TOKENS, mean_resizing=False)
         limit = min(tokenizer.model_max_length, encoder.config.max_position_embeddings)
         if self.options.max_length > limit:
             raise InputError(f"'{name}' reads {limit} tokens at most. Lower backbone.max_length.")
@@ -122,7 +126,7 @@ class SomDst(Backbone):
             tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True)
             config = AutoConfig.from_pretrained(folder, local_files_only=True)
             encoder = AutoModel.from_config(config, dtype=torch.float32)
-            if len(tokenizer) + EXTRA_TOKENS != config.vocab_size:
+            if not config.vocab_size / 2 < len(tokenizer) <= config.vocab_size:
                 raise ValueError("its tokenizer does not fit its embeddings.")
         spellings = {tuple(tokens): value for value, tokens in read_json(folder / "spellings.json")}
         self._assemble(tokenizer, encoder, spellings)
@@ -131,12 +135,15 @@ class SomDst(Backbone):
         self, tokenizer: Any, encoder: Any, spellings: dict[tuple[int, ...], str]
     ) -> None:
         options, width = self.options, encoder.config.hidden_size
-        self.inputs = Inputs(tokenizer, options.max_length, options.max_value_tokens)
+        table = encoder.get_input_embeddings().weight
+        self.inputs = Inputs(tokenizer, len(table), options.max_length, options.max_value_tokens)
         self.spellings = spellings
         self.encoder: Any = encoder
         self.dropout = nn.Dropout()
         self.operations = nn.Linear(width, len(Operation))
-        self.decoder = Decoder(width, encoder.get_input_embeddings().embedding_dim)
+        self.decoder = Decoder(width, table.shape[1])
+        # Apart from the table, so that they still train when the pretrained weights do not.
+        self.extra_tokens = nn.Parameter(0.02 * torch.randn(EXTRA_TOKENS, table.shape[1]))
         for module in self.modules():
             if isinstance(module, nn.Dropout):
                 module.p = options.dropout
@@ -224,7 +231,7 @@ class SomDst(Backbone):
             shares = (turns[:, None] == layout.input_turn).float()
             return Tap(shares / shares.sum(dim=1, keepdim=True) @ encoded.states[:, 0], turns)
 
-        makers = {
+        makers: dict[str, Callable[[], Tap]] = {
             "summary": summary,
             "slot_features": lambda: by_slot(encoded.slots),
             "gate_logits": lambda: by_slot(logits),
@@ -277,24 +284,27 @@ class SomDst(Backbone):
             answers.append(Tracked(after, state, sureness, truncated))
         return answers
 
+    def _embed(self, ids: Tensor) -> Tensor:
+        table = self.encoder.get_input_embeddings().weight
+        # On a CPU, a dense gradient for each look-up costs more than a small encoder does.
+        words = embedding(ids.clamp_max(len(table) - 1), table, sparse=table.is_cpu)
+        extras = embedding((ids - len(table)).clamp_min(0), self.extra_tokens)
+        return words.where((ids < len(table))[..., None], extras)
+
+    def _unembed(self, states: Tensor) -> Tensor:
+        table = self.encoder.get_input_embeddings().weight
+        return torch.cat([linear(states, table), linear(states, self.extra_tokens)], dim=1)
+
     def _encode(self, layout: Layout) -> _Encoded:
         has_segments = getattr(self.encoder.config, "type_vocab_size", 0) > 1
         segments = {"token_type_ids": layout.segments} if has_segments else {}
-        # One look-up for both, because each costs a gradient as large as the table.
-        words = layout.slot_words
-        looked_up = self.encoder.get_input_embeddings()(
-            torch.cat([layout.ids.flatten(), words.clamp_min(0).flatten()])
-        )
-        tokens, names = looked_up.split([layout.ids.numel(), words.numel()])
-        embedded = tokens.unflatten(0, layout.ids.shape)
+        embedded = self._embed(layout.ids)
         if self.options.named_slot_tokens:
-            real = (words >= 0)[..., None]
-            names = (names.unflatten(0, words.shape) * real).sum(dim=1) / real.sum(dim=1).clamp_min(
-                1
-            ).sqrt()
-            embedded = embedded.index_put(
-                (layout.slot_input, layout.slot_position), names, accumulate=True
-            )
+            real = (layout.slot_words >= 0)[..., None]
+            names = (self._embed(layout.slot_words.clamp_min(0)) * real).sum(dim=1)
+            names = names / real.sum(dim=1).clamp_min(1).sqrt()
+            places = (layout.slot_input, layout.slot_position)
+            embedded = embedded.index_put(places, names, accumulate=True)
         output = self.encoder(inputs_embeds=embedded, attention_mask=~layout.padding, **segments)
         states, pooled = output.last_hidden_state, getattr(output, "pooler_output", None)
         return _Encoded(
@@ -305,15 +315,15 @@ class SomDst(Backbone):
 
     def _prompt(self, layout: Layout, encoded: _Encoded, updated: Tensor) -> Prompt:
         """Each updated slot is decoded from the input that it stands in."""
-        place, embeddings = layout.slot_input[updated], self.encoder.get_input_embeddings()
+        place = layout.slot_input[updated]
         return Prompt(
             first_input=encoded.slots[updated],
             hidden=encoded.pooled.index_select(0, place),
             states=encoded.states.index_select(0, place),
             ids=layout.ids[place],
             padding=layout.padding[place],
-            table=embeddings.weight,
-            embed=embeddings,
+            embed=self._embed,
+            unembed=self._unembed,
         )
 
     def _spell(self, decoded: Decoded, source: EncoderInput, history: Sequence[Utterances]) -> str:

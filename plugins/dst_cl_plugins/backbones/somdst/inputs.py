@@ -34,11 +34,11 @@ class EncoderInput:
 class Inputs:
     """Lays out `[CLS] previous turn [SEP] this turn [SEP]`, then `[SLOT] domain slot - value`."""
 
-    def __init__(self, tokenizer: Any, max_length: int, max_value_tokens: int) -> None:
+    def __init__(
+        self, tokenizer: Any, vocabulary: int, max_length: int, max_value_tokens: int
+    ) -> None:
         self.tokenizer = tokenizer
-        self.slot_id, self.null_id, self.end_id = range(
-            len(tokenizer), len(tokenizer) + EXTRA_TOKENS
-        )
+        self.slot_id, self.null_id, self.end_id = range(vocabulary, vocabulary + EXTRA_TOKENS)
         self.pad_id: int = tokenizer.pad_token_id
         self._cls: int = tokenizer.cls_token_id
         self._sep: int = tokenizer.sep_token_id

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, ClassVar
@@ -252,7 +252,7 @@ class Trade(Backbone):
             row, position = batch.kept.nonzero(as_tuple=True)
             return Tap(values, row // most, slot[row], position, layout.slot_names)
 
-        makers = {
+        makers: dict[str, Callable[[], Tap]] = {
             "summary": lambda: Tap(summary, torch.arange(len(summary), device=summary.device)),
             "slot_features": lambda: by_slot(contexts),
             "gate_logits": lambda: by_slot(logits),
@@ -338,7 +338,7 @@ class Trade(Backbone):
             states=states,
             ids=layout.ids,
             padding=torch.arange(states.shape[1], device=states.device) >= layout.lengths[:, None],
-            table=table,
+            unembed=lambda states: states @ table.T,
             embed=embed,
             copy_only_words=layout.copy_only_words,
         )

@@ -10,10 +10,11 @@ from attrs.validators import ge
 from dst_cl import DONTCARE, Benchmark, Dialogue, InputError, Source, Stream, Task, Turn
 from dst_cl_plugins.benchmarks.demo.domains import DOMAINS, Domain, Slot
 
+_OPENINGS = ("I need a {}", "Find me a {}", "Book a {}", "I am looking for a {}")
 _ANSWERS = ("{}.", "{}, please.", "Let's say {}.")
 _INDIFFERENCE = ("I don't mind.", "Any is fine.", "It doesn't matter.")
 _CORRECTIONS = ("Sorry, make it {}.", "Actually, {} instead.", "No, I meant {}.")
-_CONFIRMATIONS = ("Shall I book it?", "Is that all?")
+_CONFIRMATIONS = ("Shall I book the {}?", "Is that all for the {}?")
 _FAREWELLS = ("Yes, thanks.", "Yes, go ahead.")
 
 _SETTINGS: dict[str, Mapping[str, Any]] = {
@@ -21,7 +22,9 @@ _SETTINGS: dict[str, Mapping[str, Any]] = {
         "backbone": {"encoder": "google/bert_uncased_L-2_H-128_A-2", "dropout": 0.0},
         "epochs": 10,
         "batch_size": 16,
-        "lr": 1e-3,
+        "lr": 5e-4,
+        "fresh_lr_factor": 8.0,
+        "replay_share": 0.3,
     },
     "trade": {
         "backbone": {"width": 96},
@@ -81,6 +84,9 @@ def _values(slot: Slot, split: str) -> list[str]:
 def _turns(domain: Domain, split: str, rng: Random) -> Iterator[Turn]:
     state: dict[str, str] = {}
 
+    def about_domain(phrases: tuple[str, ...]) -> str:
+        return rng.choice(phrases).format(domain.name)
+
     def state_value(slot: Slot) -> str:
         name = f"{domain.name}-{slot.name}"
         state[name] = rng.choice([each for each in _values(slot, split) if each != state.get(name)])
@@ -89,7 +95,7 @@ def _turns(domain: Domain, split: str, rng: Random) -> Iterator[Turn]:
     slots = rng.sample(domain.slots, len(domain.slots))
     volunteered = rng.choice((1, 1, 2))
     phrases = [state_value(slot) for slot in slots[:volunteered]]
-    yield Turn(user=" ".join([rng.choice(domain.openings), *phrases]) + ".", state=state)
+    yield Turn(user=" ".join([about_domain(_OPENINGS), *phrases]) + ".", state=state)
 
     for slot in slots[volunteered:]:
         if rng.random() < 0.15:
@@ -98,11 +104,11 @@ def _turns(domain: Domain, split: str, rng: Random) -> Iterator[Turn]:
         else:
             answer = rng.choice(_ANSWERS).format(state_value(slot))
         yield Turn(
-            system=rng.choice(slot.questions), user=answer[0].upper() + answer[1:], state=state
+            system=about_domain(slot.questions), user=answer[0].upper() + answer[1:], state=state
         )
 
     if (ending := rng.random()) < 0.4:
         correction = rng.choice(_CORRECTIONS).format(state_value(rng.choice(slots)))
-        yield Turn(system=rng.choice(_CONFIRMATIONS), user=correction, state=state)
+        yield Turn(system=about_domain(_CONFIRMATIONS), user=correction, state=state)
     elif ending < 0.6:
-        yield Turn(system=rng.choice(_CONFIRMATIONS), user=rng.choice(_FAREWELLS), state=state)
+        yield Turn(system=about_domain(_CONFIRMATIONS), user=rng.choice(_FAREWELLS), state=state)

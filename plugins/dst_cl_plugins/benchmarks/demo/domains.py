@@ -10,6 +10,7 @@ class Slot:
     phrases: tuple[str, ...]
     """Ways to state a value, with `{}` in its place."""
     questions: tuple[str, ...]
+    """With `{}` in place of the domain."""
     open_ended: bool = False
     """Whether dev and test each have values that training never sees."""
 
@@ -17,7 +18,6 @@ class Slot:
 @frozen
 class Domain:
     name: str
-    openings: tuple[str, ...]
     slots: tuple[Slot, ...]
 
 
@@ -29,7 +29,7 @@ _DAY = Slot(
     "day",
     _listed("Monday, Tuesday, Wednesday, Thursday, Friday, Saturday, Sunday"),
     ("on {}", "for {}", "this {}"),
-    ("Which day?", "For what day?"),
+    ("Which day is the {} for?", "What day for the {}?"),
 )
 _CITY = Slot(
     "city",
@@ -40,14 +40,13 @@ _CITY = Slot(
         Manila, Jakarta, Havana, Geneva, Hamburg, Helsinki"""
     ),
     ("in {}", "near {}", "around {}"),
-    ("In which city?", "Where should it be?"),
+    ("Which city for the {}?", "Where should the {} be?"),
     open_ended=True,
 )
 
 DOMAINS = (
     Domain(
         "restaurant",
-        ("I need a restaurant", "Find me a restaurant", "Book a table", "I want to eat"),
         (
             Slot(
                 "food",
@@ -57,7 +56,7 @@ DOMAINS = (
                     Vietnamese, Moroccan, Ethiopian"""
                 ),
                 ("with {} food", "serving {} dishes", "with a {} menu"),
-                ("What kind of food?", "Which cuisine?"),
+                ("What food should the {} serve?", "Which cuisine for the {}?"),
                 open_ended=True,
             ),
             _CITY,
@@ -66,21 +65,24 @@ DOMAINS = (
     ),
     Domain(
         "hotel",
-        ("I need a hotel", "Find me a hotel", "Book a room", "I want to stay"),
         (
             _CITY,
-            _DAY,
+            Slot(
+                "price",
+                _listed("cheap, moderate, expensive, luxury"),
+                ("at a {} price", "with {} rooms", "in the {} range"),
+                ("What price for the {}?", "What may the {} cost?"),
+            ),
             Slot(
                 "nights",
                 _listed("2, 3, 4, 5, 6, 7"),
                 ("for {} nights", "over {} nights", "lasting {} nights"),
-                ("How many nights?", "For how long?"),
+                ("How many nights at the {}?", "How long at the {}?"),
             ),
         ),
     ),
     Domain(
         "taxi",
-        ("I need a taxi", "Find me a taxi", "Book a cab", "I want to ride"),
         (
             Slot(
                 "destination",
@@ -91,7 +93,7 @@ DOMAINS = (
                     the bridge, the palace"""
                 ),
                 ("to {}", "going to {}", "as far as {}"),
-                ("Where to?", "What is the destination?"),
+                ("Where should the {} go?", "Which destination for the {}?"),
                 open_ended=True,
             ),
             _DAY,
@@ -99,7 +101,7 @@ DOMAINS = (
                 "riders",
                 _listed("2, 3, 4, 5, 6"),
                 ("for {} people", "with {} riders", "seating {}"),
-                ("How many people?", "How many will ride?"),
+                ("How many people in the {}?", "How many will take the {}?"),
             ),
         ),
     ),

@@ -1,0 +1,109 @@
+"""The contract of a distiller."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from dst_cl.hooks.distiller import Distiller
+from dst_cl.hooks.signals import Loss, Losses, Origin, Tap
+from dst_cl.testing.contract import Contract, require
+
+_EXAMPLES, _WIDTH = 4, 6
+_SLOTS = ("old-a", "new-b", "old-c")
+
+
+def _features(seed: int) -> Tensor:
+    """[examples, slots, width]"""
+    generator = torch.Generator().manual_seed(seed)
+    return torch.randn(_EXAMPLES, len(_SLOTS), _WIDTH, generator=generator).requires_grad_()
+
+
+def _tap(name: str, features: Tensor, examples: Sequence[int], empty: bool) -> Tap:
+    rows = features[[*examples]]
+    if name == "summary":
+        return Tap(rows.mean(dim=1), torch.arange(len(rows)))
+    # Examples have unlike numbers of rows, so that a mean of means differs from the mean.
+    kept = torch.arange(len(_SLOTS)) <= torch.tensor(examples)[:, None]
+    example, slot = (kept & (not empty)).nonzero(as_tuple=True)
+    values = rows[example, slot]
+    values = values.log_softmax(dim=1) if name.endswith("log_probs") else values
+    return Tap(values, example, slot, slot_names=_SLOTS)
+
+
+class DistillerContract(Contract):
+    component: Distiller
+
+    def losses(
+        self,
+        student: Tensor,
+        teacher: Tensor,
+        examples: Sequence[int] = range(_EXAMPLES),
+        *,
+        empty: bool = False,
+        optional: bool = True,
+    ) -> Losses:
+        distiller = self.fresh()
+        names = distiller.requires | (distiller.optional if optional else frozenset())
+        taps = (
+            {name: _tap(name, features, examples, empty) for name in names}
+            for features in (student, teacher.detach())
+        )
+        replayed = tuple(example % 2 == 1 for example in examples)
+        tasks = tuple("old" if old else "new" for old in replayed)
+        try:
+            losses = distiller.losses(*taps, Origin(tasks, replayed, frozenset({"old-a", "old-c"})))
+        except KeyError as error:
+            raise AssertionError(
+                f"losses() reads the tap {error}. Add it to `requires`."
+            ) from error
+        require(
+            hasattr(losses, "values") and all(isinstance(each, Loss) for each in losses.values()),
+            "losses() must return a mapping of names to Loss, such as {'name': Loss.of(rows)}.",
+        )
+        return dict(losses)
+
+    def gradient(self, student: Tensor, teacher: Tensor) -> Tensor:
+        terms = [term.value for term in self.losses(student, teacher).values()]
+        loss = sum(terms, torch.zeros(()))
+        require(loss.requires_grad, "No gradient reaches the student. Do not detach its taps.")
+        return torch.autograd.grad(loss, student)[0]
+
+    def test_the_required_taps_are_enough(self) -> None:
+        require(
+            self.losses(_features(0), _features(1), optional=False), "Return at least one term."
+        )
+
+    def test_it_moves_a_student_that_differs(self) -> None:
+        gradient = self.gradient(_features(0), _features(1))
+        require(gradient.isfinite().all(), "The gradient is not finite.")
+        require(gradient.any(), "The gradient is zero, so this would equal no distillation.")
+
+    def test_it_leaves_a_student_that_is_the_teacher(self) -> None:
+        require(
+            self.gradient(_features(0), _features(0)).abs().max() < 1e-5,
+            "A student that equals its teacher must have a gradient of zero.",
+        )
+
+    def test_taps_without_rows_give_a_finite_loss(self) -> None:
+        losses = self.losses(_features(0), _features(1), empty=True)
+        require(
+            all(term.value.isfinite() for term in losses.values()),
+            "A tap with no rows gave NaN. Return Loss.of(rows), and take no mean yourself.",
+        )
+
+    def test_terms_are_sums_and_counts(self) -> None:
+        student, teacher = _features(0), _features(1)
+        whole, *parts = (
+            self.losses(student, teacher, each) for each in ([0, 1, 2, 3], [0], [1, 2, 3])
+        )
+        for name, term in whole.items():
+            terms = [part[name] for part in parts if name in part]
+            require(
+                term.count == sum(each.count for each in terms)
+                and term.total.allclose(
+                    sum((each.total for each in terms), torch.zeros(())), atol=1e-5
+                ),
+                f"The term '{name}' changes when a batch is split. Give a sum and a count, as "
+                "Loss.of(rows) does, and let the core divide.",
+            )
