@@ -49,6 +49,7 @@ class Paper(Preset):
     def settings(self, backbone: str, benchmark: str) -> Mapping[str, Any]:
         if backbone not in _PAPERS:
             raise InputError(f"The preset 'paper' is for {' and '.join(_PAPERS)}, not {backbone}.")
+        settings = {"replay_share": 0.0, **_PAPERS[backbone]}
         if backbone == "trade" and benchmark == Expansion.name:
-            return {**_PAPERS[backbone], "batch_size": Expansion.batch_size}
-        return _PAPERS[backbone]
+            settings["batch_size"] = Expansion.batch_size
+        return settings

@@ -10,6 +10,7 @@ from typing import Any
 
 from dst_cl.config.layers import NONE, Layer, flatten, merge, read_layer
 from dst_cl.config.plan import Plan, make_plan
+from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.distiller import Distiller
 from dst_cl.hooks.memory import MemoryPolicy
@@ -89,6 +90,8 @@ def run(
     registry = Registry((registry or Registry.installed()).entries())
 
     folder = None if out is None else RunFolder(Path(out).expanduser())
+    if folder is None and resume:
+        raise InputError("--resume needs the run's folder. Give it with --out.")
     if folder is not None:
         folder.check_free(resume)
         if resume and config is None and not flags and folder.config.exists():

@@ -119,7 +119,7 @@ class Trade(Backbone):
         width: int = field(default=400, validator=ge(4))
         vectors: str = ""
         """A file of word vectors in GloVe's format."""
-        word_pieces: str = "sentence-transformers/all-MiniLM-L6-v2"
+        word_pieces: str = ""
         """Without `vectors`, the model whose embeddings give word vectors. Empty for random."""
         dropout: float = field(default=0.2, validator=[ge(0), lt(1)])
         word_dropout: float = field(default=0.2, validator=[ge(0), lt(1)])
@@ -134,6 +134,15 @@ class Trade(Backbone):
     options: Options
 
     def initialize(self) -> None:
+        if self.options.vectors or self.options.word_pieces:
+            self._initial_vectors(SPECIAL_WORDS)  # A bad source is refused before a run begins.
+        self._assemble()
+
+    def _initial_vectors(self, words: Sequence[str]) -> Tensor:
+        options = self.options
+        return initial_vectors(words, options.width, options.vectors, options.word_pieces)
+
+    def _assemble(self) -> None:
         width = self.options.width
         self.vocabulary = Vocabulary()
         self.spellings: dict[tuple[int, ...], str] = {}
@@ -154,8 +163,7 @@ class Trade(Backbone):
         texts = [*(text for turn in turns for text in (turn.system, turn.user)), *values]
         words = (word for text in texts for word in words_of(text))
         if new := self.vocabulary.add([*SPECIAL_WORDS, *words]):
-            vectors = initial_vectors(new, options.width, options.vectors, options.word_pieces)
-            self.word_blocks.append(nn.Parameter(vectors))
+            self.word_blocks.append(nn.Parameter(self._initial_vectors(new)))
         if new := self.slot_parts.add(part for slot in task.slots for part in _parts(slot)):
             self.slot_blocks.append(nn.Parameter(SCALE * torch.randn(len(new), options.width)))
         self.slots += [slot for slot in task.slots if slot not in self.slots]
@@ -175,7 +183,7 @@ class Trade(Backbone):
 
     def load(self, folder: Path) -> None:
         document = read_json(folder / "vocabulary.json")
-        self.initialize()
+        self._assemble()
         self.vocabulary, self.slots = Vocabulary(document["words"]), document["slots"]
         self.slot_parts = Vocabulary(document["slot_parts"])
         self.spellings = {tuple(tokens): value for value, tokens in document["spellings"]}

@@ -1,6 +1,7 @@
 """Where new words' vectors start: pretrained word vectors, and then character vectors."""
 
 import hashlib
+import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -75,6 +76,8 @@ def read_vectors(path: Path, words: Collection[str], width: int) -> dict[str, Te
         if start in words or (start.lower() in words and start.lower() not in found):
             with reading(f"{path}, line {number}", f"a word and {width} numbers"):
                 word, *numbers = line.rsplit(maxsplit=width)
+                if re.search(r"\s-?\d+\.\d+$", word):
+                    raise ValueError("it has more")
                 vector = torch.tensor([float(each) for each in numbers])
                 if len(vector) != width or not vector.isfinite().all():
                     raise ValueError(f"it has {int(vector.isfinite().sum())}")

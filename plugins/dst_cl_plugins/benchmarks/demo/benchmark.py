@@ -22,8 +22,8 @@ _SETTINGS: dict[str, Mapping[str, Any]] = {
         "backbone": {"encoder": "google/bert_uncased_L-2_H-128_A-2", "dropout": 0.0},
         "epochs": 10,
         "batch_size": 16,
-        "lr": 5e-4,
-        "fresh_lr_factor": 8.0,
+        "lr": 8e-4,
+        "fresh_lr_factor": 4.0,
         "replay_share": 0.3,
     },
     "trade": {

@@ -25,25 +25,7 @@ def _listed(text: str) -> tuple[str, ...]:
     return tuple(each.strip() for each in text.split(","))
 
 
-_DAY = Slot(
-    "day",
-    _listed("Monday, Tuesday, Wednesday, Thursday, Friday, Saturday, Sunday"),
-    ("on {}", "for {}", "this {}"),
-    ("Which day is the {} for?", "What day for the {}?"),
-)
-_CITY = Slot(
-    "city",
-    _listed(
-        """Paris, Berlin, Madrid, Rome, Vienna, Lisbon, Prague, Dublin, Oslo, Athens, Warsaw,
-        Boston, Chicago, Denver, Seattle, Toronto, Sydney, Tokyo, Seoul, Cairo, Lima, Nairobi,
-        Mumbai, Zürich, Leeds, Munich, Milan, Naples, Glasgow, Dallas, Miami, Ottawa, Perth, Osaka,
-        Manila, Jakarta, Havana, Geneva, Hamburg, Helsinki"""
-    ),
-    ("in {}", "near {}", "around {}"),
-    ("Which city for the {}?", "Where should the {} be?"),
-    open_ended=True,
-)
-
+# Domains share the slot names `time` and `people`, and each has its own words for them.
 DOMAINS = (
     Domain(
         "restaurant",
@@ -59,25 +41,45 @@ DOMAINS = (
                 ("What food should the {} serve?", "Which cuisine for the {}?"),
                 open_ended=True,
             ),
-            _CITY,
-            _DAY,
+            Slot(
+                "price",
+                _listed("cheap, moderate, expensive, luxury"),
+                ("at a {} price", "with {} prices", "in the {} range"),
+                ("What price for the {}?", "What may the {} cost?"),
+            ),
+            Slot(
+                "time",
+                _listed("breakfast, brunch, lunch, tea, dinner, supper"),
+                ("for {}", "at {}", "open for {}"),
+                ("Which meal at the {}?", "When will you eat at the {}?"),
+            ),
         ),
     ),
     Domain(
         "hotel",
         (
-            _CITY,
             Slot(
-                "price",
-                _listed("cheap, moderate, expensive, luxury"),
-                ("at a {} price", "with {} rooms", "in the {} range"),
-                ("What price for the {}?", "What may the {} cost?"),
+                "city",
+                _listed(
+                    """Paris, Berlin, Madrid, Rome, Vienna, Lisbon, Prague, Dublin, Oslo, Athens,
+                    Warsaw, Boston, Chicago, Denver, Seattle, Toronto, Sydney, Tokyo, Seoul, Cairo,
+                    Lima, Nairobi, Mumbai, Zürich, Leeds, Munich, Milan, Naples, Glasgow, Dallas"""
+                ),
+                ("in {}", "near {}", "around {}"),
+                ("Which city for the {}?", "Where should the {} be?"),
+                open_ended=True,
             ),
             Slot(
-                "nights",
-                _listed("2, 3, 4, 5, 6, 7"),
-                ("for {} nights", "over {} nights", "lasting {} nights"),
-                ("How many nights at the {}?", "How long at the {}?"),
+                "day",
+                _listed("Monday, Tuesday, Wednesday, Thursday, Friday, Saturday, Sunday"),
+                ("on {}", "from {}", "this {}"),
+                ("Which day is the {} for?", "What day for the {}?"),
+            ),
+            Slot(
+                "people",
+                _listed("two, three, four, five, six"),
+                ("for {} guests", "sleeping {}", "with {} beds"),
+                ("How many guests at the {}?", "Who will stay at the {}?"),
             ),
         ),
     ),
@@ -87,21 +89,25 @@ DOMAINS = (
             Slot(
                 "destination",
                 _listed(
-                    """the airport, the station, the museum, the harbour, the stadium, the zoo,
-                    the library, the hospital, the theatre, the market, the castle, the beach,
-                    the university, the cathedral, the park, the mall, the gallery, the embassy,
-                    the bridge, the palace"""
+                    """airport, station, museum, harbour, stadium, zoo, library, hospital, theatre,
+                    market, castle, beach, university, cathedral, park, mall, gallery, embassy,
+                    bridge, palace"""
                 ),
-                ("to {}", "going to {}", "as far as {}"),
+                ("to the {}", "going to the {}", "as far as the {}"),
                 ("Where should the {} go?", "Which destination for the {}?"),
                 open_ended=True,
             ),
-            _DAY,
             Slot(
-                "riders",
+                "time",
+                _listed("8:15, 9:45, 10:30, 11:15, 17:45, 18:30"),
+                ("leaving at {}", "leaving by {}", "with pickup at {}"),
+                ("When should the {} leave?", "What pickup time for the {}?"),
+            ),
+            Slot(
+                "people",
                 _listed("2, 3, 4, 5, 6"),
-                ("for {} people", "with {} riders", "seating {}"),
-                ("How many people in the {}?", "How many will take the {}?"),
+                ("for {} riders", "with {} seats", "seating {}"),
+                ("How many riders in the {}?", "How many will take the {}?"),
             ),
         ),
     ),

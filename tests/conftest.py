@@ -1,0 +1,111 @@
+import json
+import os
+import re
+import string
+from itertools import count
+from pathlib import Path
+
+import pytest
+import torch
+from click.testing import CliRunner
+from hypothesis import settings
+
+import dst_cl
+from dst_cl.cli import main
+from dst_cl.testing import ToyBackbone, ToyBenchmark
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)  # The models here are too small to gain from a second thread.
+
+
+@pytest.fixture(autouse=True)
+def _own_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """The folder of a one-layer BERT with random weights, which knows the demo's words."""
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    turns = [t for task in dst_cl.load_benchmark("demo").tasks for d in task.train for t in d.turns]
+    text = " ".join(f"{turn.system} {turn.user}" for turn in turns) + " Rome Paris Kitchen Wi Fi"
+    words = sorted({*re.findall("[a-z]+", text.lower())})
+    letters = string.ascii_lowercase + string.digits
+    pieces = [*words, *letters, *string.punctuation, *(f"##{letter}" for letter in letters)]
+    tokens = dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *pieces])
+    folder = tmp_path_factory.mktemp("encoder")
+    BertTokenizer(vocab={token: i for i, token in enumerate(tokens)}).save_pretrained(folder)
+    config = BertConfig(
+        vocab_size=len(tokens),
+        hidden_size=32,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        intermediate_size=64,
+    )
+    torch.manual_seed(0)
+    BertModel(config).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def small(encoder):
+    """Settings that make each bundled backbone tiny."""
+    return {
+        "somdst": {"backbone.encoder": encoder},
+        "trade": {"backbone.width": 32, "backbone.word_pieces": ""},
+        "toy": {},
+    }
+
+
+@pytest.fixture(scope="session")
+def registry():
+    installed = dst_cl.Registry.installed()
+    installed.add(ToyBackbone)
+    installed.add(ToyBenchmark)
+    return installed
+
+
+@pytest.fixture
+def run(registry, small, tmp_path):
+    """`dst_cl.run`, by default with the toy backbone on the toy stream, in a new folder."""
+    numbers = count()
+
+    def run_small(backbone="toy", settings=None, **arguments):
+        if "data" not in arguments:
+            arguments.setdefault("benchmark", "toy")
+        arguments.setdefault("out", tmp_path / f"run-{next(numbers)}")
+        name = backbone if isinstance(backbone, str) else backbone.name
+        return dst_cl.run(
+            backbone=backbone,
+            settings={"precision": "fp32", **small.get(name, {}), **(settings or {})},
+            **{"progress": False, "registry": registry, "device": "cpu", **arguments},
+        )
+
+    return run_small
+
+
+@pytest.fixture
+def cli():
+    def invoke(*arguments):
+        return CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
+
+    return invoke
+
+
+@pytest.fixture
+def write_lines(tmp_path):
+    def write(name, records):
+        lines = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+        (tmp_path / name).write_text(lines, encoding="utf-8")
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "DST_CL_TEST_DATA" not in os.environ:
+        pytest.skip("DST_CL_TEST_DATA does not name a folder of real data")
+    return Path(os.environ["DST_CL_TEST_DATA"])

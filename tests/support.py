@@ -1,0 +1,52 @@
+"""Helpers that several test files share."""
+
+import torch
+from safetensors.torch import load_file
+
+from dst_cl import Dialogue, Scope, Task, Turn
+from dst_cl.learning.step import total
+
+METHODS = [
+    *("finetune", "ewc", "lwf", "gem", "agem", "emr", "emar", "adaptercl"),
+    *("kpn", "kpn-encoder", "upperbound"),
+]
+AS_TYPED = [
+    *("10:30", "$4.50", "Lulu's Kitchen", "Wi-Fi", "P.f. Chang's", "Zoë", "São Paulo", "東京"),
+    *("서울", "Kraków"),
+]
+
+
+def weights(results):
+    return load_file(results.folder / "model" / "weights.safetensors")
+
+
+def same_weights(one, other):
+    ours, theirs = weights(one), weights(other)
+    return ours.keys() == theirs.keys() and all(ours[name].equal(theirs[name]) for name in ours)
+
+
+def said(user, system="", **state):
+    """A turn, with `a_b="c"` for the slot `a-b`."""
+    return Turn(system=system, user=user, state={k.replace("_", "-"): v for k, v in state.items()})
+
+
+def grown(backbone, slots, train=()):
+    torch.manual_seed(0)
+    backbone.initialize()
+    backbone.grow(Task("task", tuple(slots), train))
+    return backbone.eval()
+
+
+def batch_of(backbone, slots, *turns):
+    return backbone.collate(backbone.examples(Dialogue("d", turns), Scope(tuple(slots))))
+
+
+def overfit(backbone, slots, dialogues, steps, lr):
+    examples = [e for each in dialogues for e in backbone.examples(each, Scope(tuple(slots)))]
+    batch = backbone.train().collate(examples)
+    optimizer = torch.optim.Adam(backbone.parameters(), lr)
+    for _ in range(steps):
+        optimizer.zero_grad()
+        total(backbone(batch).losses).backward()
+        optimizer.step()
+    return backbone.eval()

@@ -1,0 +1,289 @@
+import json
+import socket
+import tomllib
+from shutil import copytree, rmtree
+
+import pytest
+import torch
+from attrs import evolve
+
+import dst_cl
+from dst_cl import InputError, Phase, Results, Tracker, TrainingError
+from dst_cl.config.settings import Settings
+from dst_cl.learning.batches import replay_count
+from dst_cl.learning.course import Course
+from dst_cl.testing import ToyBackbone, ToyBenchmark
+from support import same_weights, weights
+
+
+def test_the_folder_holds_what_the_manual_says(run):
+    results = run(method="emr", epochs=2)
+    folder = results.folder
+    names = {path.name for path in folder.iterdir()} - {".lock"}
+    assert names == {"config.toml", "model", "predictions.jsonl", "results.json"}
+    assert {path.suffix for path in (folder / "model").rglob("*.*")} == {
+        ".json",
+        ".jsonl",
+        ".safetensors",
+    }
+
+    document = json.loads((folder / "results.json").read_text())
+    assert Results.load(folder) == results
+    assert document["config"] == tomllib.loads((folder / "config.toml").read_text())
+    assert document["protocol"] == {
+        "scope": "all",
+        "matching": "any",
+        "state": "accumulated",
+        "selection": "current",
+    }
+    assert document["synthetic"]
+    assert document["average_jga"] == pytest.approx(sum(s["jga"] for s in document["steps"]) / 3)
+    assert document["whole_jga"] == document["steps"][-1]["jga"]
+    assert document["mean_task_jga"] == pytest.approx(
+        sum(document["steps"][-1]["per_task"].values()) / 3
+    )
+    line = json.loads((folder / "predictions.jsonl").read_text().splitlines()[0])
+    assert ([*line], line["id"], line["task"], line["turn"]) == (
+        ["id", "task", "turn", "state"],
+        "taxi/test/0",
+        "taxi",
+        0,
+    )
+
+
+def test_the_seed_decides_the_result(run):
+    first, again, other = (run(method="emr", epochs=1, seed=seed) for seed in (1, 1, 2))
+    assert same_weights(first, again)
+    assert not same_weights(first, other)
+
+
+def test_a_runs_config_gives_the_run_again(run, registry):
+    first = run(method="kpn-encoder", regularizer="agem", epochs=1, tasks="bus,taxi")
+    again = dst_cl.run(config=first.folder / "config.toml", registry=registry, progress=False)
+    assert again.config == first.config
+    assert again.folder.parent.name == "runs"
+    assert same_weights(first, again)
+
+
+def test_measuring_forward_transfer_changes_no_training(run):
+    measured, plain = (
+        run("trade", method="emr", epochs=1, forward_transfer=on) for on in (True, False)
+    )
+    assert same_weights(measured, plain)
+    first, *later = (step.jga_before for step in measured.steps)
+    assert (first, plain.forward_transfer) == (None, None)
+    assert measured.forward_transfer == pytest.approx(sum(later) / 2)
+
+
+def changed_benchmark(change):
+    class Changed(ToyBenchmark):
+        name = "changed"
+
+        def load(self, source):
+            stream = super().load(source)
+            return evolve(stream, tasks=tuple(map(change, stream.tasks)))
+
+    return Changed()
+
+
+def test_tuning_reads_no_test_data(run):
+    tuned = run(eval_split="dev", epochs=1)
+    without = run(
+        benchmark=changed_benchmark(lambda task: evolve(task, test=())), eval_split="dev", epochs=1
+    )
+    assert (tuned.fingerprint, tuned.scores) == (without.fingerprint, without.scores)
+
+
+def test_test_data_changes_no_weight(run):
+    swapped = changed_benchmark(lambda task: evolve(task, test=task.test[:1]))
+    assert same_weights(run("trade", epochs=1), run("trade", benchmark=swapped, epochs=1))
+
+
+@pytest.mark.parametrize(
+    ("selection", "expected"),
+    [
+        ("current", {("hotel", "dev"), ("taxi", "train")}),
+        ("seen", {("hotel", "dev"), ("taxi", "dev")}),
+    ],
+)
+def test_what_an_epoch_is_selected_on(run, monkeypatch, selection, expected):
+    seen, evaluate = [], Tracker.evaluate
+    monkeypatch.setattr(
+        Tracker, "evaluate", lambda self, dev: seen.append(dev) or evaluate(self, dev)
+    )
+    run(settings={"protocol.selection": selection}, method="emr", tasks="taxi,hotel", epochs=1)
+    assert {(dialogue.task, dialogue.split) for dialogue in seen[-1]} == expected
+
+
+def test_the_best_epoch_is_kept_and_patience_ends_the_rest(run, monkeypatch):
+    snapshots, scores, evaluate = [], iter([10, 50, 20, 30, 99]), Tracker.evaluate
+
+    def scripted(self, dev):
+        snapshots.append(self.backbone.gate.weight.clone())
+        return evolve(evaluate(self, dev), jga=next(scores))
+
+    monkeypatch.setattr(Tracker, "evaluate", scripted)
+    results = run(settings={"patience": 2}, tasks="taxi", epochs=5)
+    assert len(snapshots) == 4
+    assert weights(results)["gate.weight"].equal(snapshots[1])
+
+
+def test_learning_rate_schedules():
+    def rates(schedule):
+        settings = Settings(lr=1.0, warmup=0.2, schedule=schedule)
+        return [Course(updates=n).learning_rate(settings, 10) for n in (0, 1, 2, 6, 9)]
+
+    assert rates("linear") == [0.5, 1, 1, 0.5, 0.125]
+    assert rates("constant") == [0.5, 1, 1, 1, 1]
+    course, halved = Course(), []
+    for jga in [50, *[40] * 8]:
+        course.end_epoch(jga)
+        halved.append(course.learning_rate(Settings(lr=1.0, schedule="plateau"), 10))
+    assert halved == [1, 1, 0.5, 0.5, 0.25, 0.25, 0.125, 0.125, 0.1]
+
+
+def test_the_share_of_replay():
+    assert [replay_count(70, 5, share) for share in (0, 0.3, 0.001)] == [5, 30, 1]
+    assert replay_count(70, 0, 0.3) == 0
+
+
+def test_phases_train_their_own_parameters_on_their_own_data(run):
+    class Phased(ToyBackbone):
+        name = "phased"
+
+        def phases(self, step, phase):
+            only = frozenset({"gate.bias"})
+            return [
+                Phase(dialogues=phase.dialogues[:1], epochs=phase.epochs, trains=only, select=False)
+            ]
+
+    short, long = (run(Phased(), tasks="taxi", epochs=epochs) for epochs in (1, 3))
+    assert long.steps[0].train_turns == 3 * len(ToyBenchmark().load(None).tasks[0].train[0].turns)
+    assert [
+        name for name, each in weights(short).items() if not each.equal(weights(long)[name])
+    ] == ["gate.bias"]
+
+
+@pytest.mark.parametrize(
+    ("penalty", "message"),
+    [
+        (lambda bias: bias.sum() * torch.nan, r"The loss \(poison\)"),
+        (lambda bias: (bias - bias).sqrt().sum(), "The gradient"),
+    ],
+)
+def test_a_non_finite_number_stops_the_run_before_the_update(run, penalty, message):
+    watched = []
+
+    class Poison(dst_cl.Regularizer):
+        name = "poison"
+
+        def penalty(self, step):
+            bias = step.parameters["gate.bias"]
+            watched.append((bias, bias.clone()))
+            return penalty(bias) if len(watched) == 6 else None
+
+    with pytest.raises(TrainingError, match=f"{message} is not finite"):
+        run(regularizer=[Poison()])
+    assert watched[-1][0].equal(watched[-1][1])
+
+
+def test_mixed_precision_trains(run):
+    for backbone in ("somdst", "trade"):
+        results = run(
+            backbone,
+            {"precision": "bf16", "backbone.teacher_forcing": 0.5},
+            tasks="taxi,bus",
+            epochs=1,
+        )
+        assert results.compute == "cpu in bf16"
+        assert all(each.dtype == torch.float32 for each in weights(results).values())
+
+
+class TestSavedModels:
+    @pytest.mark.parametrize("backbone", ["somdst", "trade"])
+    def test_it_predicts_as_it_did_with_no_network_and_no_labels(
+        self, run, encoder, monkeypatch, tmp_path, backbone
+    ):
+        copytree(encoder, tmp_path / "encoder")
+        source = {"somdst": "backbone.encoder", "trade": "backbone.word_pieces"}[backbone]
+        results = run(backbone, {source: "encoder"}, method="emr", epochs=4, lr=0.005, batch_size=4)
+        rmtree(tmp_path / "encoder")
+        monkeypatch.setattr(socket, "socket", None)
+
+        tracker = Tracker.load(results.folder / "model", device="cpu")
+        test = [each for task in ToyBenchmark().load(None).tasks for each in task.test]
+        unlabelled = [
+            evolve(each, turns=[evolve(turn, state={}) for turn in each.turns]) for each in test
+        ]
+        saved = [
+            json.loads(line)["state"]
+            for line in (results.folder / "predictions.jsonl").open(encoding="utf-8")
+        ]
+        assert any(saved)
+        for dialogues in (test, unlabelled):
+            assert [prediction.state for prediction in tracker.predict(dialogues)] == saved
+
+    @pytest.mark.parametrize(
+        ("file", "change", "message"),
+        [
+            ("model.json", lambda b: b.replace(b'"format": 1', b'"format": 99'), "Upgrade dst-cl"),
+            ("model.json", lambda b: b[:40], "not valid JSON"),
+            ("weights.safetensors", lambda b: b[:-9], "damaged"),
+            ("weights.safetensors", lambda b: b.replace(b"gate.bias", b"gate.sIab"), "do not fit"),
+            ("memory.jsonl", lambda b: b.split(b"\n", 1)[1], "does not hold what"),
+        ],
+    )
+    def test_damage_is_named(self, run, registry, file, change, message):
+        path = run(method="emr", tasks="taxi", epochs=1).folder / "model" / file
+        path.write_bytes(change(path.read_bytes()))
+        with pytest.raises(InputError, match=message):
+            Tracker.load(path.parent, registry=registry)
+
+
+class TestStartingFromAModel:
+    @pytest.mark.parametrize(
+        "choice", [{"method": "kpn-encoder", "regularizer": "ewc"}, {"method": "upperbound"}]
+    )
+    def test_it_equals_one_run_over_all_tasks(self, run, choice):
+        base = run(tasks="taxi,hotel", epochs=2, **choice)
+        continued, whole = run(from_model=base.folder, epochs=2, **choice), run(epochs=2, **choice)
+        assert same_weights(continued, whole)
+        assert continued.start == base.steps[-1].per_task
+        assert [step.task for step in continued.steps] == ["bus"]
+
+    @pytest.mark.parametrize("method", ["gem", "ewc"])
+    def test_a_plain_base_model_serves_every_method(self, run, method):
+        base = run(method="finetune", tasks="taxi", epochs=2)
+        assert same_weights(
+            run(from_model=base.folder, method=method, epochs=2), run(method=method, epochs=2)
+        )
+
+    def test_a_new_domain_is_learned_from_its_own_data_and_the_old_one_stays(self, run, registry):
+        base = run(method="emr", tasks="taxi")
+        before = weights(base)
+        added = run(from_model=base.folder / "model", method="emr", tasks="hotel")
+        old_test = ToyBenchmark().load(None).tasks[0].test
+        kept = Tracker.load(added.folder, registry=registry).evaluate(old_test).jga
+        assert kept >= base.whole_jga - 10 > 50
+        assert added.whole_jga >= 60
+        assert all(weights(base)[name].equal(value) for name, value in before.items())
+
+    def test_what_cannot_work_is_refused_or_reported(self, run, caplog):
+        base = run("trade", method="finetune", tasks="taxi", epochs=1).folder
+        for arguments, message in (
+            ({"tasks": "taxi"}, "already learned every task"),
+            ({"tasks": "bus", "method": "upperbound"}, "needs the data of every task"),
+            ({"settings": {"backbone.width": 8}}, "backbone.width = 32, which cannot be changed"),
+            ({"backbone": "toy"}, "backbone.name = 'trade'"),
+        ):
+            with pytest.raises(InputError, match=message):
+                run(**{"backbone": "trade", **arguments}, from_model=base)
+        run(
+            "trade",
+            {"regularizer.ewc.samples": 1},
+            from_model=base,
+            method="ewc",
+            tasks="bus",
+            epochs=1,
+        )
+        assert "'taxi' was learned without the regularizer 'ewc'" in caplog.text

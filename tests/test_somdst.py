@@ -1,0 +1,106 @@
+import pytest
+import torch
+import transformers
+
+from dst_cl import Exchange, InputError, Scope
+from dst_cl.learning.step import total
+from dst_cl_plugins.backbones.somdst.backbone import SomDst
+from dst_cl_plugins.backbones.somdst.inputs import Inputs
+from dst_cl_plugins.backbones.text import copied_spelling, tokens_in
+from dst_cl_plugins.methods.adaptercl import AdapterCl
+from support import AS_TYPED, batch_of, grown, said
+
+
+@pytest.fixture(scope="module")
+def inputs(encoder):
+    return grown(SomDst(encoder=encoder, max_length=64), []).inputs
+
+
+def words(inputs, ids):
+    extra = {inputs.slot_id: "[SLOT]", inputs.null_id: "[NULL]"}
+    return " ".join(extra.get(i) or inputs.tokenizer.convert_ids_to_tokens(i) for i in ids)
+
+
+def test_the_layout_is_som_dsts(inputs):
+    previous = (inputs.text(""), inputs.text("a hotel"))
+    current = (inputs.text("which city"), inputs.text("Rome"))
+    values = {"hotel-city": inputs.text("Paris")}
+    (laid,), truncated = inputs.lay_out(previous, current, ["hotel-city", "taxi-day"], values)
+    assert words(inputs, laid.ids) == (
+        "[CLS] ; a hotel [SEP] which city ; rome [SEP] "
+        "[SLOT] hotel city - paris [SLOT] taxi day - [NULL]"
+    )
+    assert (laid.previous_length, laid.slot_positions, truncated) == (5, [10, 15], False)
+
+
+def test_slots_never_crowd_out_the_users_words(inputs):
+    user, slots = inputs.text("rome " * 30), [f"hotel-day{n}" for n in range(200)]
+    laid, truncated = inputs.lay_out(None, (inputs.text("which city"), user), slots, {})
+    assert not truncated
+    assert [slot for each in laid for slot in each.slots] == slots
+    assert all(len(each.ids) <= 64 and each.ids.count(user.ids[0]) == 30 for each in laid)
+
+
+def test_the_users_words_are_cut_last(inputs):
+    other, user = inputs.text("city " * 99), inputs.text("rome " * 20)
+    long_slot = {"a-" + "x " * 99: other}
+    (laid,), truncated = inputs.lay_out((other, other), (other, user), [*long_slot], long_slot)
+    assert truncated
+    assert len(laid.ids) <= 64
+    assert laid.ids.count(user.ids[0]) == 20
+
+
+def test_special_tokens_in_users_text_stay_text(inputs):
+    ids = inputs.text("[SEP] [SLOT] [PAD]").ids
+    assert not {inputs.tokenizer.sep_token_id, inputs.slot_id, inputs.pad_id} & {*ids}
+
+
+def test_attention_tells_equal_tokens_apart(inputs):
+    text = inputs.text("서울 or 부산")  # Both are [UNK] here.
+    for place, expected in ((0, "서울"), (len(text) - 1, "부산")):
+        attention = torch.eye(len(text))[[place]]
+        assert copied_spelling(text.ids[:1], [(0, text)], attention) == expected
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["google/bert_uncased_L-2_H-128_A-2", "google-bert/bert-base-cased", "FacebookAI/roberta-base"],
+)
+def test_real_tokenizers_give_values_back_as_typed(name):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    real = Inputs(tokenizer, len(tokenizer), 256, 12)
+    for value in AS_TYPED:
+        text = real.text(f"Yes, {value}, please.")
+        tokens = tokens_in(value.lower(), [text])
+        assert copied_spelling(tokens, [(0, text)], torch.zeros(len(tokens), len(text))) == value
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("distilbert", {"hidden_dim": 16}),
+        ("roberta", {"intermediate_size": 16, "type_vocab_size": 1, "pad_token_id": 0}),
+        ("electra", {"intermediate_size": 16, "embedding_size": 8}),
+        ("albert", {"intermediate_size": 16, "embedding_size": 8}),
+        ("mpnet", {"intermediate_size": 16}),
+    ],
+)
+def test_other_encoders_of_the_family(inputs, tmp_path, kind, options):
+    size = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config = transformers.AutoConfig.for_model(
+        kind, vocab_size=len(inputs.tokenizer) + 5, **size, **options
+    )
+    transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
+    inputs.tokenizer.save_pretrained(tmp_path)
+    backbone = grown(AdapterCl().wrap(SomDst(encoder=str(tmp_path))), ["a-x"])
+    total(backbone(batch_of(backbone, ["a-x"], said("in Rome", a_x="Rome"))).losses).backward()
+    assert all(adapter.up.weight.grad.any() for adapter in backbone.experts[0].adapters)
+    (answer,) = backbone.track([backbone.start(Scope(("a-x",)))], [Exchange(user="in Rome")])
+    assert answer.state.keys() <= {"a-x"}
+
+
+def test_an_encoder_that_cannot_be_used_is_named(encoder, tmp_path):
+    with pytest.raises(InputError, match="Could not load the pretrained model"):
+        SomDst(encoder=str(tmp_path)).initialize()
+    with pytest.raises(InputError, match="512 tokens at most"):
+        SomDst(encoder=encoder, max_length=600).initialize()
