@@ -113,7 +113,7 @@ class WithoutForgetting(Distiller):
 
     @frozen
     class Options:
-        weight: float = field(default=0.3, validator=ge(0))
+        weight: float = field(default=1.0, validator=ge(0))
         temperature: float = field(default=2.0, validator=gt(0))
         new_slots: bool = True
 

@@ -15,7 +15,7 @@ class Ewc(Regularizer):
 
     @frozen
     class Options:
-        strength: float = field(default=1000.0, validator=ge(0))
+        strength: float = field(default=1e5, validator=ge(0))
         """λ in λ/2 · Σ F (θ - θ*)²."""
         samples: int = field(default=200, validator=ge(0))
         """How many training examples estimate the Fisher. With 0, all do."""
