@@ -30,7 +30,7 @@ class TestJsonLines:
     def test_values_stay_as_written(self):
         state = '{"a": 4.50, "b": true, "c": null, "d": "", "e": ["02", 2], "f": "none", "g": NaN}'
         (dialogue,) = read(
-            f'{{"id": 7, "split": "Validation", "turns": [{{"user": "a\u2028b", "state": {state}}}]}}'
+            f'{{"id": 7, "split": "Valid", "turns": [{{"user": "a\u2028b", "state": {state}}}]}}'
         )
         assert (dialogue.id, dialogue.split, dialogue.turns[0].user) == ("7", "dev", "a\u2028b")
         assert dialogue.turns[0].state == {"a": ("4.50",), "b": ("true",), "e": ("02", "2")}

@@ -59,7 +59,7 @@ def test_components_combine(run):
 
 
 def test_a_missing_tap_is_named_before_training(run, tmp_path):
-    with pytest.raises(InputError, match="'dfd' needs the tap decoder_features.*'toy'"):
+    with pytest.raises(InputError, match=r"'dfd' needs the tap decoder_features.*'toy'"):
         run(method="kpn", out="refused")
     assert not (tmp_path / "refused").exists()
 

@@ -206,7 +206,8 @@ class TestSavedModels:
     ):
         copytree(encoder, tmp_path / "encoder")
         source = {"somdst": "backbone.encoder", "trade": "backbone.word_pieces"}[backbone]
-        results = run(backbone, {source: "encoder"}, method="emr", epochs=4, lr=0.005, batch_size=4)
+        lr = {"somdst": 0.005, "trade": 0.03}[backbone]
+        results = run(backbone, {source: "encoder"}, method="emr", epochs=4, lr=lr, batch_size=4)
         rmtree(tmp_path / "encoder")
         monkeypatch.setattr(socket, "socket", None)
 

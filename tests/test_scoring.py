@@ -90,7 +90,7 @@ class TestFiles:
 
     def test_the_command_prints_json(self, cli, gold, write_lines):
         lines = [
-            {"id": "d", "turn": 1, "state": {}},
+            {"id": "d", "turn": 1.0, "state": {}},
             {"id": "d", "turn": 0, "state": {"a-x": "two"}},
         ]
         file = write_lines("p.jsonl", lines)

@@ -1,6 +1,8 @@
 """The command line: a thin layer over the library, which it imports only once a command runs."""
 
+import io
 import logging
+import sys
 from typing import Any
 
 import click
@@ -25,6 +27,8 @@ def _fail(message: str, status: int) -> None:
 
 class _Program(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # Task names come in any script.
         handler = _Warnings(logging.WARNING)
         loggers = [logging.getLogger(name) for name in ("dst_cl", "dst_cl_plugins")]
         for logger in loggers:

@@ -48,9 +48,9 @@ class Recipe:
             *self.distillers,
         ]
         for reader in readers:
-            if missing := reader.requires - backbone.provides:
+            if missing := ", ".join(sorted(reader.requires - backbone.provides)):
                 raise InputError(
-                    f"The {reader.kind} '{reader.name}' needs the tap {', '.join(sorted(missing))}, "
+                    f"The {reader.kind} '{reader.name}' needs the tap {missing}, "
                     f"which the backbone '{backbone.name}' does not provide."
                 )
         users: list[Method | Regularizer] = [self.method, *self.regularizers]

@@ -87,7 +87,7 @@ class Phase:
     trains: frozenset[str] | None = None
     """The names of the parameters to train. None is all that require a gradient."""
     before_epoch: Callable[[], None] | None = None
-    """A resumed run skips finished epochs, so what this sets up must not depend on its last call."""
+    """A resumed run skips finished epochs, so this must not rely on its earlier calls."""
     interlude: Interlude | None = None
     select: bool = True
     """Whether to end on the epoch that scores best on dev, or on the last."""

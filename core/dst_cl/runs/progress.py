@@ -78,6 +78,7 @@ class ProgressDisplay(Observer):
             left = timedelta(seconds=round(pace * (self._updates - self._done)))
             loss = sum(self._losses) / len(self._losses)
             self.note(
-                f"{self._label}: epoch {epoch}/{self._epochs}, loss {loss:.3f}{self._dev}, {left} left"
+                f"{self._label}: epoch {epoch}/{self._epochs}, "
+                f"loss {loss:.3f}{self._dev}, {left} left"
             )
         self._losses.clear()

@@ -33,7 +33,7 @@ def read_predictions(path: Path) -> list[Prediction]:
     for where, line in read_json_lines(path):
         with reading(where, "a prediction"):
             record = members(line, "the line")
-            if not (turn := text(record["turn"], "'turn'")).isdecimal():
+            if not (turn := text(record["turn"], "'turn'").removesuffix(".0")).isdecimal():
                 raise ValueError("'turn' must be a whole number, counted from 0")
             state = {} if record["state"] is None else members(record["state"], "'state'")
             values = {

@@ -83,7 +83,7 @@ class BackboneContract(Contract):
             for name, value in old.items():
                 require(
                     name in new and new[name].equal(value),
-                    f"grow() changed or resized '{name}'. Add new rows as a parameter of their own.",
+                    f"grow() changed or resized '{name}'. Put new rows in a new parameter.",
                 )
 
     def test_losses_are_sums_and_counts_that_padding_leaves_alone(self) -> None:

@@ -1,6 +1,6 @@
 """The contract of a distiller."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -58,7 +58,7 @@ class DistillerContract(Contract):
                 f"losses() reads the tap {error}. Add it to `requires`."
             ) from error
         require(
-            hasattr(losses, "values") and all(isinstance(each, Loss) for each in losses.values()),
+            isinstance(losses, Mapping) and all(isinstance(each, Loss) for each in losses.values()),
             "losses() must return a mapping of names to Loss, such as {'name': Loss.of(rows)}.",
         )
         return dict(losses)

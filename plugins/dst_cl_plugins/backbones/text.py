@@ -67,7 +67,7 @@ def copied_spelling(
 
     Each text comes with its start in the source, and `log_attention` is [steps, source].
     """
-    steps = log_attention[: len(tokens)]
+    steps = log_attention[: len(tokens)].detach()
     places = [
         (float(steps.diagonal(start + first).sum()), text.spelling(first, first + len(tokens) - 1))
         for start, text in texts

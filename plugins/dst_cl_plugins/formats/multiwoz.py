@@ -14,7 +14,8 @@ logger = logging.getLogger(__name__)
 
 _NAMES = {
     "attraction": "area, name, type",
-    "hotel": "area, book day, book people, book stay, internet, name, parking, pricerange, stars, type",
+    "hotel": "area, book day, book people, book stay, internet, name, parking, pricerange, stars, "
+    "type",
     "restaurant": "area, book day, book people, book time, food, name, pricerange",
     "taxi": "arriveby, departure, destination, leaveat",
     "train": "arriveby, book people, day, departure, destination, leaveat",

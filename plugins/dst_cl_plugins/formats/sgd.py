@@ -32,7 +32,7 @@ def read_schema(path: Path) -> dict[str, tuple[str, ...]]:
 
 
 def read_shard(path: Path, tasks: Collection[str] | None = None) -> Iterator[Dialogue]:
-    """The dialogues of one file, or those of `tasks`. Ids repeat across folders, so they name it."""
+    """The dialogues of one file, or those of `tasks`. Ids repeat, so they name the folder."""
     records = read_json(path)
     with reading(path, "a file of SGD dialogues"):
         for record in records:

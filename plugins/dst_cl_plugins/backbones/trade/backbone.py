@@ -29,8 +29,15 @@ from dst_cl import (
     read_json,
 )
 from dst_cl_plugins.backbones.decoder import Decoded, Decoder, Prompt
-from dst_cl_plugins.backbones.pointer_generator import padded
 from dst_cl_plugins.backbones.text import copied_spelling
+from dst_cl_plugins.backbones.trade.batches import (
+    Batch,
+    Layout,
+    Reading,
+    TurnExample,
+    collate,
+    stack,
+)
 from dst_cl_plugins.backbones.trade.encoder import Encoder
 from dst_cl_plugins.backbones.trade.vectors import SCALE, initial_vectors
 from dst_cl_plugins.backbones.trade.vocabulary import (
@@ -50,43 +57,6 @@ class Gate(IntEnum):
     GENERATE = 0
     NONE = 1
     DONTCARE = 2
-
-
-@frozen
-class _Reading:
-    """One turn as the model reads it."""
-
-    ids: Sequence[int]
-    slots: tuple[str, ...]
-
-
-@frozen
-class _TurnExample:
-    reading: _Reading
-    gates: Sequence[int]
-    targets: Sequence[Sequence[int]]
-
-
-@frozen(eq=False, kw_only=True)
-class _Layout:
-    ids: Tensor
-    """[turns, length]"""
-    lengths: Tensor
-    slot: Tensor
-    """[turns, most slots]: places in `slot_names`, and -1 at padding."""
-    slot_names: tuple[str, ...]
-    copy_only_words: int
-
-
-@frozen(eq=False, kw_only=True)
-class _Batch:
-    layout: _Layout
-    gates: Tensor
-    """[real slots]"""
-    targets: Tensor
-    """[turns * most slots, steps], as are `fed` and `kept`."""
-    fed: Tensor
-    kept: Tensor
 
 
 def _parts(slot: str) -> tuple[str, str]:
@@ -216,26 +186,15 @@ class Trade(Backbone):
                 tokens = self.vocabulary.ids(values[slot], copyable)
                 targets.append([*tokens[:limit], END])
                 truncated |= len(tokens) > limit
-            content = _TurnExample(_Reading(read.ids, scope.slots), gates, targets)
+            content = TurnExample(Reading(read.ids, scope.slots), gates, targets)
             examples.append(Example(content, len(read.ids), truncated=int(truncated)))
         return examples
 
-    def collate(self, examples: Sequence[Example]) -> _Batch:
-        turns: list[_TurnExample] = [example.content for example in examples]
-        layout, device = self._layout([turn.reading for turn in turns]), self.gate.weight.device
-        most = layout.slot.shape[1]
-        rows = [row for turn in turns for row in [*turn.targets, *[()] * most][:most]]
-        targets = padded(rows, -1, device)
-        gates = [gate for turn in turns for gate in turn.gates]
-        return _Batch(
-            layout=layout,
-            gates=torch.tensor(gates, dtype=torch.long, device=device),
-            targets=targets.clamp_min(0),
-            fed=targets.clamp_min(0),
-            kept=targets >= 0,
-        )
+    def collate(self, examples: Sequence[Example]) -> Batch:
+        turns = [example.content for example in examples]
+        return collate(turns, len(self.vocabulary), self.gate.weight.device)
 
-    def forward(self, batch: _Batch, taps: frozenset[str] = frozenset()) -> Output:
+    def forward(self, batch: Batch, taps: frozenset[str] = frozenset()) -> Output:
         layout, options = batch.layout, self.options
         prompt, summary = self._encode(layout)
         if self.training and options.teacher_forcing < 1:
@@ -280,9 +239,10 @@ class Trade(Backbone):
             for (slots, history), exchange in zip(carried, exchanges, strict=True)
         ]
         windows = [self._window(history) for _, history in after]
-        layout = self._layout(
-            [_Reading(read.ids, slots) for read, (slots, _) in zip(windows, after, strict=True)]
-        )
+        readings = [
+            Reading(read.ids, slots) for read, (slots, _) in zip(windows, after, strict=True)
+        ]
+        layout = stack(readings, len(self.vocabulary), self.gate.weight.device)
         prompt, most = self._encode(layout)[0], layout.slot.shape[1]
         contexts = self.decoder.first_context(prompt)
         confidence, gates = self.gate(contexts).softmax(dim=1).max(dim=1)
@@ -305,25 +265,12 @@ class Trade(Backbone):
     def _window(self, history: History) -> Window:
         return window(history, self.options.history, self.options.max_length)
 
-    def _layout(self, readings: Sequence[_Reading]) -> _Layout:
-        device = self.gate.weight.device
-        names = {slot: None for reading in readings for slot in reading.slots}
-        places = {slot: place for place, slot in enumerate(names)}
-        highest = max(max(reading.ids) for reading in readings)
-        return _Layout(
-            ids=padded([reading.ids for reading in readings], UNKNOWN, device),
-            lengths=torch.tensor([len(reading.ids) for reading in readings], device=device),
-            slot=padded([[places[slot] for slot in each.slots] for each in readings], -1, device),
-            slot_names=tuple(names),
-            copy_only_words=max(0, highest + 1 - len(self.vocabulary)),
-        )
-
     def _slot_inputs(self, slots: Sequence[str]) -> Tensor:
         parts = [[self.slot_parts.id_of(part) for part in _parts(slot)] for slot in slots]
         places = torch.tensor(parts, dtype=torch.long, device=self.gate.weight.device).view(-1, 2)
         return embedding(places, torch.cat([*self.slot_blocks])).sum(dim=1)
 
-    def _encode(self, layout: _Layout) -> tuple[Prompt, Tensor]:
+    def _encode(self, layout: Layout) -> tuple[Prompt, Tensor]:
         """What all slots are decoded from, and each turn's summary."""
         table = torch.cat([*self.word_blocks])
 

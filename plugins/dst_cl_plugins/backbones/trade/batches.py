@@ -1,0 +1,75 @@
+"""TRADE's inputs and labels as tensors."""
+
+from collections.abc import Sequence
+
+import torch
+from attrs import frozen
+from torch import Tensor
+
+from dst_cl_plugins.backbones.pointer_generator import padded
+from dst_cl_plugins.backbones.trade.vocabulary import UNKNOWN
+
+
+@frozen
+class Reading:
+    """One turn as the model reads it."""
+
+    ids: Sequence[int]
+    slots: tuple[str, ...]
+
+
+@frozen
+class TurnExample:
+    reading: Reading
+    gates: Sequence[int]
+    targets: Sequence[Sequence[int]]
+
+
+@frozen(eq=False, kw_only=True)
+class Layout:
+    ids: Tensor
+    """[turns, length]"""
+    lengths: Tensor
+    slot: Tensor
+    """[turns, most slots]: places in `slot_names`, and -1 at padding."""
+    slot_names: tuple[str, ...]
+    copy_only_words: int
+
+
+@frozen(eq=False, kw_only=True)
+class Batch:
+    layout: Layout
+    gates: Tensor
+    """[real slots]"""
+    targets: Tensor
+    """[turns * most slots, steps], as are `fed` and `kept`."""
+    fed: Tensor
+    kept: Tensor
+
+
+def stack(readings: Sequence[Reading], vocabulary: int, device: torch.device) -> Layout:
+    names = {slot: None for reading in readings for slot in reading.slots}
+    places = {slot: place for place, slot in enumerate(names)}
+    highest = max(max(reading.ids) for reading in readings)
+    return Layout(
+        ids=padded([reading.ids for reading in readings], UNKNOWN, device),
+        lengths=torch.tensor([len(reading.ids) for reading in readings], device=device),
+        slot=padded([[places[slot] for slot in each.slots] for each in readings], -1, device),
+        slot_names=tuple(names),
+        copy_only_words=max(0, highest + 1 - vocabulary),
+    )
+
+
+def collate(turns: Sequence[TurnExample], vocabulary: int, device: torch.device) -> Batch:
+    layout = stack([turn.reading for turn in turns], vocabulary, device)
+    most = layout.slot.shape[1]
+    rows = [row for turn in turns for row in [*turn.targets, *[()] * most][:most]]
+    targets = padded(rows, -1, device)
+    gates = [gate for turn in turns for gate in turn.gates]
+    return Batch(
+        layout=layout,
+        gates=torch.tensor(gates, dtype=torch.long, device=device),
+        targets=targets.clamp_min(0),
+        fed=targets.clamp_min(0),
+        kept=targets >= 0,
+    )
