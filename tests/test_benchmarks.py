@@ -107,6 +107,13 @@ def test_tuning_opens_no_test_file(run, multiwoz):
         load_benchmark("multiwoz", multiwoz)
 
 
+def test_tuning_on_users_files_trains_on_the_same_dialogues(run, multiwoz):
+    tuned, tested = (
+        run(data=multiwoz, tasks="taxi", eval_split=split, epochs=1) for split in ("dev", "test")
+    )
+    assert tuned.steps[0].train_turns == tested.steps[0].train_turns == 100
+
+
 def test_a_task_without_data_is_refused(run, multiwoz):
     with pytest.raises(InputError, match="'restaurant' has no train dialogues"):
         run(benchmark="multiwoz", data=multiwoz)

@@ -62,6 +62,8 @@ def test_a_terminal_gets_bars_with_the_time_left(cli, monkeypatch):
         (["run", "--from", "."], "not a saved model"),
         (["run", "--encoder", "."], "Could not load the pretrained model"),
         (["run", "--resume"], "--out"),
+        (["run", "--from", ""], "is empty"),
+        (["data", "stats", "--set", "tasks=5"], "must be a list"),
         (["run", *TINY, "--out", "bad.toml"], "bad.toml"),
         (["run", *TINY, "--set", "backbone.vectors=absent.txt"], "absent.txt"),
         (["score", "absent.jsonl", "gold.jsonl"], "absent.jsonl"),

@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+import torch
 from attrs import evolve
 
 import dst_cl
@@ -60,6 +61,9 @@ class Counting(dst_cl.Regularizer):
     def after_epoch(self, step):
         self.state["epochs"] = self.state.get("epochs", 0) + 1
 
+    def after_step(self, step):
+        self.state["epochs"] += torch.rand(()).item()
+
     def penalty(self, step):
         return self.state.get("epochs", 0) * step.parameters["gate.bias"].square().sum()
 
@@ -92,7 +96,7 @@ def test_an_interruption_at_any_write_resumes_to_the_same_run(run, interrupt_at)
 def test_a_run_from_a_model_resumes_too(run, interrupt_at, backbone, method):
     settings = {"regularizer.ewc.samples": 2} if method == "ewc" else {}
     base = run(backbone, settings, method=method, tasks="taxi", epochs=1)
-    arguments = {"from_model": base.folder, "method": method, "tasks": "taxi,bus", "epochs": 2}
+    arguments = {"from_model": base.folder, "method": method, "tasks": "bus,taxi", "epochs": 2}
     interrupt_at(4)  # The checkpoint of the second epoch.
     with pytest.raises(KeyboardInterrupt):
         run(backbone, settings, **arguments, out="broken")
@@ -123,7 +127,7 @@ def test_ctrl_c_and_sigkill_in_real_processes(encoder, tmp_path, cli):
     message, status = stopped(flags, 0, signal.SIGINT)
     assert status == 130
     assert message.endswith("Interrupted. To continue: dst-cl run --out broken --resume\n")
-    assert stopped(["--resume"], 1, signal.SIGKILL)[1] == -signal.SIGKILL
+    assert stopped(["--resume", "--device", "cpu"], 1, signal.SIGKILL)[1] == -signal.SIGKILL
     assert not (tmp_path / "broken" / "results.json").exists()
 
     assert cli("run", *flags, "--out", "broken", "--resume").exit_code == 0
@@ -166,6 +170,18 @@ class TestTheFolderIsGuarded:
             run(out="out", data=data("two"), resume=True)
         assert self.contents("out") == before
         assert run(out="out", data=data("one").rename("moved.jsonl"), resume=True).whole_jga == 100
+
+    def test_an_option_that_was_unset_is_a_setting_too(self, run):
+        run(out="out", method="gem", epochs=1, tasks="taxi")
+        with pytest.raises(InputError, match="samples was 'unset'"):
+            run(
+                settings={"regularizer.gem.samples": 1},
+                out="out",
+                method="gem",
+                epochs=1,
+                tasks="taxi",
+                resume=True,
+            )
 
     def test_two_runs_cannot_share_a_folder(self, run):
         with RunFolder(Path("out")).locked(), pytest.raises(InputError, match="Another run"):

@@ -199,6 +199,13 @@ def test_mixed_precision_trains(run):
         assert all(each.dtype == torch.float32 for each in weights(results).values())
 
 
+def test_under_scope_given_a_dialogue_without_domains_is_tracked_in_full(run, registry):
+    results = run(settings={"protocol.scope": "given"}, tasks="bus")
+    dialogue = dst_cl.Dialogue("d", [dst_cl.Turn(user="A bus , noon")])
+    (prediction,) = Tracker.load(results.folder, registry=registry).predict([dialogue])
+    assert prediction.state == {"bus-time": "noon"}
+
+
 class TestSavedModels:
     @pytest.mark.parametrize("backbone", ["somdst", "trade"])
     def test_it_predicts_as_it_did_with_no_network_and_no_labels(
@@ -268,6 +275,33 @@ class TestStartingFromAModel:
         assert kept >= base.whole_jga - 10 > 50
         assert added.whole_jga >= 60
         assert all(weights(base)[name].equal(value) for name, value in before.items())
+
+    def test_another_policy_or_budget_chooses_the_memory_again(self, run):
+        base = run(memory="icarl", tasks="taxi", epochs=1).folder
+        choice = {"method": "emr", "memory_size": 4, "epochs": 1}
+        assert same_weights(run(from_model=base, **choice), run(**choice))
+        plain, cut = (
+            run(from_model=base, tasks="bus", method=method, memory_size=0, epochs=1)
+            for method in ("finetune", "emr")
+        )
+        assert cut.steps[0].train_turns == plain.steps[0].train_turns
+
+    def test_new_data_under_a_learned_name_is_not_dropped_in_silence(self, run):
+        base = run(tasks="taxi", epochs=1).folder
+        other = changed_benchmark(lambda task: evolve(task, train=task.train[1:]))
+        with pytest.raises(InputError, match="learned 'taxi' from other training dialogues"):
+            run(from_model=base, benchmark=other)
+
+    def test_a_preset_changes_what_it_can_and_the_vectors_may_move(self, run, caplog, tmp_path):
+        (tmp_path / "v.txt").write_text("taxi 1 2")
+        base = run(
+            "trade", {"backbone.vectors": "v.txt"}, method="finetune", tasks="taxi", epochs=1
+        )
+        assert base.config["backbone"]["vectors"] == str(tmp_path / "v.txt")
+        moved = {"backbone.vectors": (tmp_path / "v.txt").rename("w.txt")}
+        later = run("trade", moved, from_model=base.folder, preset="paper", tasks="bus", epochs=1)
+        assert Tracker.load(later.folder).backbone.options.teacher_forcing == 0.5
+        assert "keeps backbone.width = 32" in caplog.text
 
     def test_what_cannot_work_is_refused_or_reported(self, run, caplog):
         base = run("trade", method="finetune", tasks="taxi", epochs=1).folder

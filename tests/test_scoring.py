@@ -118,3 +118,9 @@ class TestFiles:
         results = run(method="finetune", tasks="bus,taxi", eval_split=split)
         file = results.folder / "predictions.jsonl"
         assert score(file, benchmark="toy", registry=registry) == results.scores
+
+    def test_it_agrees_with_a_run_that_set_its_own_test_dialogues_aside(self, run, write_lines):
+        states = [{"a-x": "1"}] * 18 + [{}, {"a-x": "1", "b-x": "2"}]
+        lines = [{"id": n, "turns": [{"user": "hi", "state": s}]} for n, s in enumerate(states)]
+        results = run(data=(data := write_lines("d.jsonl", lines)), epochs=1)
+        assert score(results.folder / "predictions.jsonl", data) == results.scores

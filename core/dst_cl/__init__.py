@@ -29,10 +29,10 @@ if TYPE_CHECKING:
     from dst_cl.registry import Registry, hookimpl
     from dst_cl.runs.download import download
     from dst_cl.runs.rescoring import score
-    from dst_cl.runs.results import Results
+    from dst_cl.runs.results import Results, StepResult
     from dst_cl.runs.run import run
     from dst_cl.scoring.predictions import Prediction
-    from dst_cl.scoring.scorer import Scores
+    from dst_cl.scoring.scorer import Scores, SlotScores
 
 __all__ = [
     "DONTCARE",
@@ -65,8 +65,10 @@ __all__ = [
     "Results",
     "Scope",
     "Scores",
+    "SlotScores",
     "Source",
     "Step",
+    "StepResult",
     "Stream",
     "Tap",
     "Task",
@@ -106,10 +108,10 @@ _HOMES = {
     "registry": ("Registry", "hookimpl"),
     "runs.download": ("download",),
     "runs.rescoring": ("score",),
-    "runs.results": ("Results",),
+    "runs.results": ("Results", "StepResult"),
     "runs.run": ("run",),
     "scoring.predictions": ("Prediction",),
-    "scoring.scorer": ("Scores",),
+    "scoring.scorer": ("Scores", "SlotScores"),
 }
 
 

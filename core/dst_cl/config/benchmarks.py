@@ -9,10 +9,11 @@ from typing import Any
 from attrs import evolve
 
 from dst_cl.config.layers import Layer, flatten, name_objects, section_of
+from dst_cl.config.settings import Settings
 from dst_cl.data.dialogues import SPLITS
 from dst_cl.data.streams import Protocol, Stream, Task
 from dst_cl.errors import InputError, PluginError, unknown
-from dst_cl.hooks.component import fill_options, plain_options, split_names
+from dst_cl.hooks.component import fill_options, plain_options
 from dst_cl.hooks.method import Defaults
 from dst_cl.hooks.sources import Benchmark, Source
 from dst_cl.registry import Registry
@@ -61,7 +62,7 @@ def load_stream(benchmark: Benchmark, layer: Layer, registry: Registry) -> Strea
     splits = ("train", "dev") if layer.get("eval_split") == "dev" else SPLITS
     stream = benchmark.load(source_of(layer.get("data"), registry, splits))
     tasks = {task.name: task for task in stream.tasks}
-    chosen = list(map(str, split_names(layer.get("tasks")) or tasks))
+    chosen = fill_options(Settings, {"tasks": layer.get("tasks", ())}, "run").tasks or tuple(tasks)
     for name, times in Counter(chosen).items():
         if name not in tasks:
             raise unknown("task", name, tasks)

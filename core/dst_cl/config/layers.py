@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dst_cl.data.files import ENCODING, reading
+from dst_cl.errors import PluginError
 from dst_cl.hooks.component import Component, plain_options, split_names
 from dst_cl.registry import Registry
 
@@ -54,6 +55,11 @@ def name_objects(layer: Layer, registry: Registry) -> Layer:
         if not isinstance(choice, Component):
             return choice
         registry.add(type(choice))
+        if type(choice)(**plain_options(choice.options)).options != choice.options:
+            raise PluginError(
+                f"A config file cannot hold the options of '{choice.name}'. An option may be None "
+                "only if that is its default."
+            )
         prefix = f"{section}.{choice.name}." if section in LIST_SECTIONS else f"{section}."
         options.update(flatten(plain_options(choice.options), prefix))
         return choice.name

@@ -1,5 +1,6 @@
 """Resolving layers of settings into everything that a run needs, before any training."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.component import fill_options, plain_options
 from dst_cl.hooks.sources import Benchmark
 from dst_cl.registry import Registry
+
+logger = logging.getLogger(__name__)
 
 _SECTIONS = (*SINGLE_SECTIONS, *LIST_SECTIONS, "protocol")
 
@@ -52,21 +55,27 @@ class Plan:
 
 
 def make_plan(file: Layer, flags: Layer, registry: Registry, model: Layer | None = None) -> Plan:
-    """Later wins: backbone, benchmark, preset, the `model` to start from, `file`, `flags`."""
+    """Later wins: backbone, benchmark, the `model` to start from, preset, `file`, `flags`."""
 
     def layer(settings: Mapping[str, Any]) -> Layer:
         return name_objects(flatten(settings), registry)
 
     flags = layer(flags)
-    chosen = merge([model or {}, layer(file), flags])
+    model, given = model or {}, merge([layer(file), flags])
+    chosen = merge([model, given])
     _settings(chosen)  # Reports a mistyped setting before the data is read.
 
     name = str(chosen.get("backbone.name") or default_choices(registry).backbone)
     backbone_class: type[Backbone] = registry.get("backbone", name)
     benchmark = build_benchmark(chosen, registry)
     if "preset" in chosen:
-        preset = registry.get("preset", str(chosen.pop("preset")))()
-        chosen = merge([layer(preset.settings(name, benchmark.name)), chosen])
+        preset = registry.get("preset", str(chosen["preset"]))()
+        asked = layer(preset.settings(name, benchmark.name))
+        fixed = _fixed_by(model, backbone_class)
+        for key in sorted(key for key in asked.keys() & fixed.keys() if asked[key] != fixed[key]):
+            logger.warning("The --from model keeps %s = %r, despite the preset.", key, fixed[key])
+        chosen = merge([model, asked, fixed, given])
+        del chosen["preset"]
         benchmark = build_benchmark(chosen, registry)
     recommended = chosen.keys().isdisjoint({"method.name", *METHOD_PARTS} - {"replay"})
     advice = [layer(backbone_class.defaults)]
@@ -94,6 +103,11 @@ def make_plan(file: Layer, flags: Layer, registry: Registry, model: Layer | None
         recipe=recipe,
         recommended=recommended,
     )
+
+
+def _fixed_by(model: Layer, backbone: type[Backbone]) -> Layer:
+    adjustable = {f"backbone.{option}" for option in backbone.adjustable}
+    return {key: value for key, value in model.items() if key not in adjustable}
 
 
 def _settings(layer: Layer) -> Settings:

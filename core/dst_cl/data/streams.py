@@ -17,7 +17,7 @@ class Scope:
 
     slots: tuple[str, ...]
     domains: tuple[str, ...] | None = None
-    """The dialogue's domains under scope `given`; None under `all`."""
+    """The dialogue's domains under scope `given`; None under `all`, or if it has none."""
 
 
 @frozen(kw_only=True)
@@ -31,7 +31,7 @@ class Protocol:
 
     def scope_of(self, domains: Sequence[str], slots: Sequence[str]) -> Scope:
         """The scope of a dialogue about `domains`, for a tracker that knows `slots`."""
-        if self.scope == "all":
+        if self.scope == "all" or not domains:
             return Scope(tuple(slots))
         return Scope(tuple(slot for slot in slots if domain_of(slot) in domains), tuple(domains))
 
@@ -52,6 +52,11 @@ class Task:
 
     def split(self, name: str) -> tuple[Dialogue, ...]:
         return {"train": self.train, "dev": self.dev, "test": self.test}[name]
+
+
+def training_fingerprint(task: Task) -> str:
+    records = [to_record(dialogue) for dialogue in task.train]
+    return hashlib.sha256(json.dumps(records, sort_keys=True).encode()).hexdigest()
 
 
 def slots_of(tasks: Iterable[Task]) -> tuple[str, ...]:

@@ -48,6 +48,8 @@ class Backbone(Component, nn.Module, ABC):
     """Settings that suit this backbone, such as `{"lr": 1e-3}`. Anything else overrides them."""
     recommended: ClassVar[Mapping[str, Any]] = {}
     """Further settings for a run that names no method and no component: `{"method": ...}`."""
+    adjustable: ClassVar[frozenset[str]] = frozenset()
+    """The options that may change when a saved model learns more, such as a dropout rate."""
 
     @abstractmethod
     def initialize(self) -> None:

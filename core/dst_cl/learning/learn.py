@@ -4,14 +4,17 @@ import logging
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from attrs import frozen
 
-from dst_cl.config.recipe import Recipe
+from dst_cl.config.recipe import Recipe, described
 from dst_cl.config.settings import Settings
 from dst_cl.data.streams import Task
 from dst_cl.hooks.step import Phase
+from dst_cl.learning.memory import shrunk
 from dst_cl.learning.observer import Observer
+from dst_cl.learning.seeds import seed_torch
 from dst_cl.learning.step import TrackerStep
 from dst_cl.learning.tracker import Tracker, grow
 from dst_cl.learning.training import Effort, Training
@@ -64,22 +67,29 @@ class Learner:
         training = Training(tracker, settings, self.observer, updater, dev, checkpoint, effort)
         training.run(phases)
         with training.effort.timed():
-            step.enter("end")
+            seed_torch(*step.enter("end"))
             tracker.backbone.after_step(step)
             self._consolidate(step)
         training.effort.truncated_turns = step.truncated_turns()
         return training.effort
 
     def catch_up(self, tasks: Sequence[Task]) -> None:
-        """Give the memory and the regularizers the tasks that were learned without them."""
+        """Give the memory and the regularizers the tasks that were learned without them.
+
+        A memory that another policy or budget chose is chosen again, where the data is at hand.
+        """
         tracker, recipe = self.tracker, self.recipe
         behind = [
             each for each in recipe.regularizers if each.name not in tracker.regularizer_states
         ]
         self._hand_out_states()
+        if recipe.policy and tracker.memory_choice != self._memory_choice():
+            at_hand = {task.name for task in tasks}
+            kept = {name: held for name, held in tracker.memory.items() if name not in at_hand}
+            tracker.memory = shrunk(kept, self.settings.memory_size)
         for task in tasks:
             step = TrackerStep(tracker, task, self.settings, recipe.policy)
-            step.enter("end")
+            seed_torch(*step.enter("end"))
             for regularizer in behind:
                 regularizer.after_step(step)
             if task.name not in tracker.memory:
@@ -101,6 +111,12 @@ class Learner:
             regularizer.after_step(step)
         self._collect_states()
         self.tracker.memory = step.next_memory()
+        self.tracker.memory_choice = self._memory_choice()
+
+    def _memory_choice(self) -> dict[str, Any]:
+        if self.recipe.policy is None:
+            return self.tracker.memory_choice
+        return {"policy": described(self.recipe.policy), "size": self.settings.memory_size}
 
     def _hand_out_states(self) -> None:
         for regularizer in self.recipe.regularizers:

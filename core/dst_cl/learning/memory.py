@@ -32,6 +32,11 @@ def remember(
     return {name: dialogues[: shares[name]] for name, dialogues in available.items()}
 
 
+def shrunk(memory: Memory, budget: int) -> Memory:
+    shares = quotas([*map(len, memory.values())], budget)
+    return {task: held[:share] for (task, held), share in zip(memory.items(), shares, strict=True)}
+
+
 def _checked_ranking(policy: MemoryPolicy, candidates: Candidates, quota: int) -> list[int]:
     who = f"The memory policy '{policy.name}'"
     answer = policy.rank(candidates, quota)

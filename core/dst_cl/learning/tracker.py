@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from attrs import define, evolve, field
+from attrs import asdict, define, evolve, field, fields_dict
 
 from dst_cl.data.dialogues import Dialogue
-from dst_cl.data.streams import Protocol, Scope, Task, slots_of
+from dst_cl.data.streams import Protocol, Scope, Task, training_fingerprint
+from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone, Exchange
 from dst_cl.learning.devices import choose_device
 from dst_cl.learning.memory import Memory
@@ -19,22 +20,23 @@ from dst_cl.learning.seeds import seed_torch
 from dst_cl.registry import Registry
 from dst_cl.scoring.predictions import Prediction
 from dst_cl.scoring.scorer import Scores, score_predictions
-from dst_cl.storage.models import Architecture, SavedModel, read_model, write_model
+from dst_cl.storage.models import Architecture, LearnedTask, SavedModel, read_model, write_model
 
 _CONVERSATIONS_AT_ONCE = 32
 
 
-@define(eq=False, repr=False)
+@define(eq=False, repr=False, kw_only=True)
 class Tracker:
-    """Open one with `Tracker.load`. A run makes them."""
+    """A run makes one, and `Tracker.load` opens it. The constructor is not public."""
 
     backbone: Backbone
     architecture: Architecture
     protocol: Protocol
     device: torch.device
-    tasks: tuple[Task, ...] = ()
-    """The tasks learned so far: their names and slots, without their dialogues."""
+    tasks: tuple[LearnedTask, ...] = ()
     memory: Memory = field(factory=dict)
+    memory_choice: dict[str, Any] = field(factory=dict)
+    """The policy and the budget that last chose the memory."""
     regularizer_states: dict[str, dict[str, Any]] = field(factory=dict)
 
     @classmethod
@@ -46,44 +48,32 @@ class Tracker:
         registry: Registry | None = None,
     ) -> "Tracker":
         """Open a saved model, or the model of a finished run. It needs no network."""
-        chosen = choose_device(device)
-        saved = read_model(Path(folder), registry or Registry.installed(), chosen)
-        return cls(
-            saved.backbone,
-            saved.architecture,
-            saved.protocol,
-            chosen,
-            saved.tasks,
-            saved.memory,
-            saved.regularizer_states,
-        )
+        return open_tracker(Path(folder), registry or Registry.installed(), choose_device(device))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a new model folder, whole or not at all."""
-        saved = SavedModel(
-            self.backbone,
-            self.architecture,
-            self.protocol,
-            self.tasks,
-            self.memory,
-            self.regularizer_states,
-        )
+        saved = SavedModel(**{name: getattr(self, name) for name in fields_dict(SavedModel)})
         write_model(Path(folder), saved)
 
     @property
     def slots(self) -> tuple[str, ...]:
-        return slots_of(self.tasks)
+        return tuple(dict.fromkeys(slot for task in self.tasks for slot in task.slots))
 
     def scope_of(self, domains: Sequence[str]) -> Scope:
         return self.protocol.scope_of(domains, self.slots)
 
     def predict(self, dialogues: Iterable[Dialogue]) -> Iterator[Prediction]:
-        """A prediction for each turn, in order. The tracker carries its own state forward."""
+        """A prediction for each turn, in order. The tracker carries its own state forward.
+
+        Under scope `given`, it tracks each dialogue's `domains`, or all if it has none.
+        """
         remaining = iter(dialogues)
         while group := list(islice(remaining, _CONVERSATIONS_AT_ONCE)):
             yield from self._predict_together(group)
 
     def evaluate(self, dialogues: Sequence[Dialogue]) -> Scores:
+        if not any(dialogue.turns for dialogue in dialogues):
+            raise InputError("There are no turns to score.")
         # Stored and new dialogues come from different files, so their ids may clash.
         numbered = [evolve(dialogue, id=str(place)) for place, dialogue in enumerate(dialogues)]
         return score_predictions(self.predict(numbered), numbered, self.protocol, self.slots)
@@ -125,7 +115,16 @@ def new_tracker(
     backbone = architecture.build(registry)
     seed_torch(seed, "initialize")
     backbone.initialize()
-    return Tracker(backbone.to(device), architecture, protocol, device)
+    return Tracker(
+        backbone=backbone.to(device), architecture=architecture, protocol=protocol, device=device
+    )
+
+
+def open_tracker(
+    folder: Path, registry: Registry, device: torch.device, architecture: Architecture | None = None
+) -> Tracker:
+    saved = read_model(folder, registry, device, architecture)
+    return Tracker(device=device, **asdict(saved, recurse=False))
 
 
 def grow(tracker: Tracker, task: Task, seed: int) -> None:
@@ -133,7 +132,7 @@ def grow(tracker: Tracker, task: Task, seed: int) -> None:
     seed_torch(seed, len(tracker.tasks), "grow")
     tracker.backbone.grow(Task(task.name, task.slots, task.train))
     tracker.backbone.to(tracker.device)
-    tracker.tasks = (*tracker.tasks, Task(task.name, task.slots))
+    tracker.tasks = (*tracker.tasks, LearnedTask(task.name, task.slots, training_fingerprint(task)))
 
 
 def zero_shot_copy(tracker: Tracker, task: Task, seed: int) -> Tracker:

@@ -10,6 +10,7 @@ import tomli_w
 from attrs import Factory, define
 from filelock import FileLock, Timeout
 
+from dst_cl._version import __version__
 from dst_cl.config.layers import flatten
 from dst_cl.data.files import read_json, reading
 from dst_cl.errors import InputError
@@ -19,7 +20,7 @@ from dst_cl.storage.models import check_format
 
 JOURNAL_FORMAT = 1
 # A resumed run may move. The fingerprint vouches for its data.
-_MAY_CHANGE = ("data", "device")
+MAY_CHANGE = ("data", "device")
 
 
 @define
@@ -30,6 +31,7 @@ class Journal:
     fingerprint: str
     start: dict[str, float] = Factory(dict)
     steps: list[StepResult] = Factory(list)
+    versions: dict[str, str] = Factory(lambda: {"dst-cl": __version__})
     format: int = JOURNAL_FORMAT
 
 
@@ -99,12 +101,15 @@ class RunFolder:
                 found = converter.structure(document, Journal)
         else:
             return None
+        same_release = found.versions.get("dst-cl") == __version__
         before, now = flatten(found.config), flatten(config)
         changes = [
             f"{key} was {before.get(key, 'unset')!r} and is now {now.get(key, 'unset')!r}"
             for key in {**before, **now}
-            # A key that only the new configuration has comes from a newer release.
-            if key in before and key not in _MAY_CHANGE and before[key] != now.get(key)
+            # A later release may add settings.
+            if (key in before or same_release)
+            and key not in MAY_CHANGE
+            and before.get(key) != now.get(key)
         ]
         if changes:
             raise InputError(

@@ -3,30 +3,26 @@
 import logging
 import platform
 from collections import Counter
-from collections.abc import Sequence
 from importlib.metadata import version
-from pathlib import Path
 from statistics import fmean
 
 from dst_cl._version import __version__
-from dst_cl.config.layers import flatten
 from dst_cl.config.plan import Plan
-from dst_cl.config.recipe import described
 from dst_cl.data.streams import Task
 from dst_cl.errors import InputError
 from dst_cl.learning.devices import Compute
 from dst_cl.learning.learn import Learner
 from dst_cl.learning.observer import Observer
-from dst_cl.learning.tracker import Tracker, new_tracker, zero_shot_copy
+from dst_cl.learning.tracker import Tracker, zero_shot_copy
 from dst_cl.registry import Registry
 from dst_cl.runs.evaluation import evaluate
 from dst_cl.runs.folder import Journal, RunFolder
 from dst_cl.runs.results import Results, StepResult
+from dst_cl.runs.starting import starting_tracker
 from dst_cl.scoring import continual
 from dst_cl.scoring.predictions import prediction_records
 from dst_cl.scoring.scorer import Scores
 from dst_cl.storage.atomic import write_json_lines
-from dst_cl.storage.models import Architecture
 
 logger = logging.getLogger(__name__)
 
@@ -37,17 +33,18 @@ def run_stream(
     """Learn the tasks that `journal` has not finished. The caller holds the folder's lock."""
     settings, split = plan.settings, plan.settings.eval_split
     compute = Compute.choose(settings.device, settings.precision)
-    tracker = _open_tracker(plan, folder, journal, registry, compute)
-    learned = {task.name for task in tracker.tasks}
-    seen = [task for task in plan.stream.tasks if task.name in learned]
-    ahead = [task for task in plan.stream.tasks if task.name not in learned]
-    if not journal.steps:
-        _check_tasks(plan, tracker, seen, ahead)
+    tracker = starting_tracker(plan, folder, len(journal.steps), registry, compute.device)
+    tasks, learned = (
+        {task.name: task for task in plan.stream.tasks},
+        [t.name for t in tracker.tasks],
+    )
+    seen = [tasks[name] for name in learned if name in tasks]
+    ahead = [task for name, task in tasks.items() if name not in learned]
     folder.commit(journal)
 
     learner = Learner(tracker, plan.recipe, settings, observer)
     if learned and not journal.steps:
-        observer.note(f"The model has learned {', '.join(each.name for each in tracker.tasks)}.")
+        observer.note(f"The model has learned {', '.join(learned)}.")
         journal.start = evaluate(tracker, seen, split).per_task
         learner.catch_up(seen)
 
@@ -82,8 +79,7 @@ def run_stream(
             )
 
     if evaluation is None:
-        order = [*journal.start, *(step.task for step in journal.steps)]
-        evaluation = evaluate(tracker, sorted(seen, key=lambda t: order.index(t.name)), split)
+        evaluation = evaluate(tracker, seen, split)
     rows = [*([journal.start] if journal.start else []), *(s.per_task for s in journal.steps)]
     results = Results(
         config=journal.config,
@@ -110,49 +106,6 @@ def run_stream(
     return results
 
 
-def _open_tracker(
-    plan: Plan, folder: RunFolder, journal: Journal, registry: Registry, compute: Compute
-) -> Tracker:
-    method, device = plan.recipe.method, compute.device
-    if journal.steps:
-        path = folder.model if folder.model.exists() else folder.model_after(len(journal.steps))
-        return Tracker.load(path, device=str(device), registry=registry)
-    wraps = method.wrap(plan.backbone) is not plan.backbone
-    architecture = Architecture(described(plan.backbone), described(method) if wraps else None)
-    if not plan.settings.from_model:
-        return new_tracker(architecture, plan.stream.protocol, registry, device, plan.settings.seed)
-
-    tracker = Tracker.load(Path(plan.settings.from_model), device=str(device), registry=registry)
-    if bool(tracker.architecture.wrapped_by) != wraps:
-        wrapper = (tracker.architecture.wrapped_by or described(method))["name"]
-        raise InputError(
-            f"The method '{wrapper}' changes the model itself, so a model is trained with it on "
-            "every task or on none."
-        )
-    saved, asked = (
-        flatten({"backbone": each.backbone, "method": each.wrapped_by})
-        for each in (tracker.architecture, architecture)
-    )
-    for key, value in saved.items():
-        if asked.get(key) != value:
-            raise InputError(f"The --from model has {key} = {value!r}, which cannot be changed.")
-    tracker.protocol = plan.stream.protocol
-    return tracker
-
-
-def _check_tasks(plan: Plan, tracker: Tracker, seen: Sequence[Task], ahead: Sequence[Task]) -> None:
-    if not ahead:
-        raise InputError("The --from model has already learned every task of this run.")
-    if plan.recipe.method.needs_old_data and len(seen) < len(tracker.tasks):
-        raise InputError(
-            f"The method '{plan.recipe.method.name}' needs the data of every task that the --from "
-            "model has learned."
-        )
-    for task in ahead:
-        if not task.dev:
-            logger.warning("The task '%s' has no dev dialogues to select an epoch on.", task.name)
-
-
 def check_stream(plan: Plan) -> None:
     """Refuse data on which a run would fail only after it has trained."""
     split = plan.settings.eval_split
@@ -161,6 +114,8 @@ def check_stream(plan: Plan) -> None:
         for name in needed:
             if not any(dialogue.turns for dialogue in task.split(name)):
                 raise InputError(f"The task '{task.name}' has no {name} dialogues.")
+        if task.train and not task.dev:
+            logger.warning("The task '%s' has no dev dialogues to select an epoch on.", task.name)
         if not task.slots:
             raise InputError(f"The task '{task.name}' has no slots: its training states are empty.")
     ids = Counter(each.id for task in plan.stream.tasks for each in task.split(split))

@@ -35,20 +35,19 @@ def score(
     registry = registry or Registry.installed()
     made = read_predictions(Path(predictions))
     predicted = {prediction.id for prediction in made}
+    dialogues: list[Dialogue] = []
+    protocol, tasks = Protocol(), None
     if benchmark is None and gold is not None and not settings:
-        dialogues, protocol, tasks = source_of(gold, registry).dialogues(), Protocol(), None
-    else:
+        dialogues = source_of(gold, registry).dialogues()
+    # A run on a file without test dialogues sets some aside, and predicts those alone.
+    if not dialogues or _are_set_aside(predicted, dialogues, gold, registry):
         stream = load_benchmark(benchmark, gold, settings=settings, registry=registry)
         dialogues = [each for task in stream.tasks for name in SPLITS for each in task.split(name)]
         protocol, tasks = stream.protocol, stream.tasks
     if matching is not None:
         protocol = fill_options(Protocol, plain_options(protocol) | {"matching": matching}, "score")
 
-    def part_of(dialogue: Dialogue) -> tuple[str, str]:
-        return dialogue.task, dialogue.split
-
-    parts = {part_of(dialogue) for dialogue in dialogues if dialogue.id in predicted}
-    scored = [dialogue for dialogue in dialogues if part_of(dialogue) in parts]
+    scored = _parts_with(predicted, dialogues)
     scored_tasks = {dialogue.task for dialogue in scored}
     if tasks is None:
         slots = sorted({slot for dialogue in scored for slot in dialogue.slots})
@@ -58,3 +57,17 @@ def score(
     if left_out := {dialogue.task for dialogue in dialogues} - scored_tasks:
         logger.warning("Not scored, for lack of predictions: %s.", ", ".join(sorted(left_out)))
     return scores
+
+
+def _parts_with(ids: set[str], dialogues: list[Dialogue]) -> list[Dialogue]:
+    """Each split of each task that holds one of `ids`, whole."""
+    parts = {(each.task, each.split) for each in dialogues if each.id in ids}
+    return [each for each in dialogues if (each.task, each.split) in parts]
+
+
+def _are_set_aside(ids: set[str], dialogues: list[Dialogue], gold: Any, registry: Registry) -> bool:
+    if len(_parts_with(ids, dialogues)) == len(ids):
+        return False
+    tasks = load_benchmark(data=gold, registry=registry).tasks
+    aside = [each for task in tasks for each in (*task.dev, *task.test)]
+    return {each.id for each in _parts_with(ids, aside)} == ids

@@ -20,7 +20,7 @@ from dst_cl.hooks.sources import Benchmark
 from dst_cl.learning.devices import Compute
 from dst_cl.learning.observer import Observer
 from dst_cl.registry import Registry
-from dst_cl.runs.folder import Journal, RunFolder
+from dst_cl.runs.folder import MAY_CHANGE, Journal, RunFolder
 from dst_cl.runs.loop import check_stream, run_stream
 from dst_cl.runs.progress import ProgressDisplay
 from dst_cl.runs.results import Results
@@ -86,6 +86,9 @@ def run(
         "forward_transfer": forward_transfer,
         "preset": preset,
     }
+    for name, value in {**named, "config": config, "out": out}.items():
+        if value == "" and name not in ("distill", "regularizer"):  # An unset shell variable.
+            raise InputError(f"The value of '{name}' is empty.")
     flags = flatten(named) | flatten(settings or {})
     registry = Registry((registry or Registry.installed()).entries())
 
@@ -94,7 +97,7 @@ def run(
         raise InputError("--resume needs the run's folder. Give it with --out.")
     if folder is not None:
         folder.check_free(resume)
-        if resume and config is None and not flags and folder.config.exists():
+        if resume and config is None and flags.keys() <= {*MAY_CHANGE} and folder.config.exists():
             config = folder.config
     file = {} if config is None else read_layer(Path(config))
     plan = make_plan(file, flags, registry, _model_layer(merge([file, flags]).get("from_model")))

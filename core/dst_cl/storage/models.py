@@ -11,7 +11,7 @@ from dst_cl._version import __version__
 from dst_cl.data.dialogues import Dialogue
 from dst_cl.data.files import read_json, reading
 from dst_cl.data.records import read_dialogues, to_record
-from dst_cl.data.streams import Protocol, Task
+from dst_cl.data.streams import Protocol
 from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.component import fill_options
@@ -43,12 +43,21 @@ class Architecture:
 
 
 @frozen
+class LearnedTask:
+    name: str
+    slots: tuple[str, ...]
+    fingerprint: str
+    """A SHA-256 of the training dialogues."""
+
+
+@frozen
 class SavedModel:
     backbone: Backbone
     architecture: Architecture
     protocol: Protocol
-    tasks: tuple[Task, ...]
+    tasks: tuple[LearnedTask, ...]
     memory: Mapping[str, tuple[Dialogue, ...]]
+    memory_choice: dict[str, Any]
     regularizer_states: dict[str, dict[str, Any]]
 
 
@@ -60,7 +69,8 @@ def write_model(folder: Path, model: SavedModel) -> None:
         "written_by": __version__,
         **asdict(model.architecture),
         "protocol": asdict(model.protocol),
-        "tasks": [{"name": task.name, "slots": task.slots} for task in model.tasks],
+        "tasks": [asdict(task) for task in model.tasks],
+        "memory_choice": model.memory_choice,
         "memory": {task: len(dialogues) for task, dialogues in model.memory.items()},
     }
     with staged(folder) as draft:
@@ -98,9 +108,12 @@ def read_architecture(folder: Path) -> Architecture:
         return Architecture(dict(manifest["backbone"]), manifest["wrapped_by"])
 
 
-def read_model(folder: Path, registry: Registry, device: torch.device) -> SavedModel:
+def read_model(
+    folder: Path, registry: Registry, device: torch.device, architecture: Architecture | None = None
+) -> SavedModel:
+    """`architecture` may differ from the saved one in the backbone's adjustable options."""
     folder, manifest = _read_manifest(folder)
-    architecture = read_architecture(folder)
+    architecture = architecture or read_architecture(folder)
     with reading(folder, "a whole model"):
         backbone = architecture.build(registry)
         backbone.load(folder / "backbone")
@@ -119,7 +132,11 @@ def read_model(folder: Path, registry: Registry, device: torch.device) -> SavedM
             backbone.to(device).eval(),
             architecture,
             fill_options(Protocol, manifest["protocol"], "protocol"),
-            tuple(Task(task["name"], tuple(task["slots"])) for task in manifest["tasks"]),
+            tuple(
+                LearnedTask(task["name"], tuple(task["slots"]), task["fingerprint"])
+                for task in manifest["tasks"]
+            ),
             memory,
+            manifest["memory_choice"],
             load_tree(folder / "regularizers.safetensors", device),
         )

@@ -4,7 +4,9 @@ import hashlib
 import logging
 from collections import defaultdict
 
-from dst_cl import Benchmark, Dialogue, Source, Stream, Task
+from attrs import evolve
+
+from dst_cl import SPLITS, Benchmark, Dialogue, Source, Stream, Task
 
 logger = logging.getLogger(__name__)
 
@@ -17,9 +19,13 @@ class Files(Benchmark):
     name = "files"
 
     def load(self, source: Source) -> Stream:
+        # Every split, or tuning would take a missing test set for one to set aside.
+        dialogues = evolve(source, splits=SPLITS).dialogues()
+        domains = {domain for each in dialogues if not each.task for domain in each.domains}
+        unnamed = "-".join(sorted(domains)) or "default"
         tasks: defaultdict[str, list[Dialogue]] = defaultdict(list)
-        for dialogue in source.dialogues():
-            tasks[dialogue.task or "-".join(dialogue.domains) or "default"].append(dialogue)
+        for dialogue in dialogues:
+            tasks[dialogue.task or unnamed].append(dialogue)
         return Stream(tuple(_task(name, dialogues) for name, dialogues in tasks.items()))
 
 

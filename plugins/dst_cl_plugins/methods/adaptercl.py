@@ -120,7 +120,9 @@ class Adapted(Backbone):
         self._fix_prototype(task)
 
     def phases(self, step: Step, phase: Phase) -> Sequence[Phase]:
-        return [evolve(phase, trains=self._newest_parameters)]
+        return [
+            evolve(each, trains=self._newest_parameters) for each in self.inner.phases(step, phase)
+        ]
 
     def after_step(self, step: Step) -> None:
         self.inner.after_step(step)

@@ -82,6 +82,7 @@ class SomDst(Backbone):
         "fresh_lr_factor": 4.0,
     }
     recommended: ClassVar[Mapping[str, Any]] = {"method": "kpn"}
+    adjustable = frozenset({"dropout", "teacher_forcing", "max_value_tokens"})
 
     @frozen
     class Options:

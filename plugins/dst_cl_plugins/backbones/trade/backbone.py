@@ -65,6 +65,11 @@ def _parts(slot: str) -> tuple[str, str]:
     return f"domain {domain}", f"name {slot.removeprefix(f'{domain}-')}"
 
 
+def _absolute(path: str) -> str:
+    """Later tasks read the file again, perhaps from another working folder."""
+    return str(Path(path).expanduser().absolute()) if path else ""
+
+
 class Trade(Backbone):
     """TRADE (Wu et al., 2019): a BiGRU, a slot gate and a pointer-generator."""
 
@@ -83,11 +88,15 @@ class Trade(Backbone):
         "precision": "fp32",  # Its time goes into small recurrent steps, which casting slows.
     }
     recommended: ClassVar[Mapping[str, Any]] = {"method": "kpn"}
+    adjustable = frozenset(
+        {"vectors", "word_pieces", "dropout", "word_dropout", "teacher_forcing"}
+        | {"history", "max_length", "max_value_tokens", "gate_weight", "value_weight"}
+    )
 
     @frozen
     class Options:
         width: int = field(default=400, validator=ge(4))
-        vectors: str = ""
+        vectors: str = field(default="", converter=_absolute)
         """A file of word vectors in GloVe's format."""
         word_pieces: str = ""
         """Without `vectors`, the model whose embeddings give word vectors. Empty for random."""
