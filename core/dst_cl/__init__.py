@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from dst_cl.hooks.distiller import Distiller
     from dst_cl.hooks.memory import Candidates, MemoryPolicy
     from dst_cl.hooks.method import Defaults, Method, Preset
+    from dst_cl.hooks.pretrained import loading_pretrained
     from dst_cl.hooks.regularizer import Regularizer
     from dst_cl.hooks.signals import Loss, Origin, Output, Tap
     from dst_cl.hooks.sources import Archive, Benchmark, Format, Source
@@ -81,6 +82,7 @@ __all__ = [
     "download",
     "hookimpl",
     "load_benchmark",
+    "loading_pretrained",
     "read_dialogues",
     "read_json",
     "reading",
@@ -100,6 +102,7 @@ _HOMES = {
     "hooks.distiller": ("Distiller",),
     "hooks.memory": ("Candidates", "MemoryPolicy"),
     "hooks.method": ("Defaults", "Method", "Preset"),
+    "hooks.pretrained": ("loading_pretrained",),
     "hooks.regularizer": ("Regularizer",),
     "hooks.signals": ("Loss", "Origin", "Output", "Tap"),
     "hooks.sources": ("Archive", "Benchmark", "Format", "Source"),

@@ -9,6 +9,7 @@ from dst_cl_plugins.benchmarks.demo.benchmark import Demo
 from dst_cl_plugins.benchmarks.files import Files
 from dst_cl_plugins.benchmarks.multiwoz import MultiWoz
 from dst_cl_plugins.benchmarks.sgd import Sgd
+from dst_cl_plugins.benchmarks.sgd_services import SgdServices
 from dst_cl_plugins.formats.jsonl import JsonLines
 from dst_cl_plugins.formats.multiwoz import OriginalLayout, TradeLayout
 from dst_cl_plugins.formats.sgd import SgdFormat
@@ -64,6 +65,7 @@ def dst_cl_components() -> list[type[Component]]:
         Demo,
         Files,
         Sgd,
+        SgdServices,
         MultiWoz,
         trade.Joint,
         trade.SingleDomain,

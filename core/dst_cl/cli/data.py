@@ -19,6 +19,8 @@ def data() -> None:
 @options.benchmark
 @options.data
 @options.tasks
+@options.split
+@options.order
 @options.settings
 @options.as_json
 def stats(as_json: bool, **arguments: Any) -> None:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 @options.benchmark
 @options.data
 @options.tasks
+@options.split
+@options.order
 @click.option("--from", "from_model", metavar="MODEL", help="Start from a saved model.")
 @click.option("--backbone", metavar="NAME", help="The tracker model.")
 @click.option("--encoder", metavar="NAME", help="Its Hugging Face model: a name or a folder.")

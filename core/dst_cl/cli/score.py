@@ -13,6 +13,7 @@ from dst_cl.cli.output import print_json, print_table
 @click.argument("predictions")
 @click.argument("gold", required=False)
 @options.benchmark
+@options.split
 @click.option(
     "--matching",
     type=click.Choice(["first", "any"]),

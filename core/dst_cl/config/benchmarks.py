@@ -24,12 +24,16 @@ def load_benchmark(
     data: str | os.PathLike[str] | None = None,
     *,
     tasks: str | Sequence[str] | None = None,
+    split: str | os.PathLike[str] | None = None,
+    order: int | None = None,
     settings: Mapping[str, Any] | None = None,
     registry: Registry | None = None,
 ) -> Stream:
     """The stream that `run` would learn with these arguments."""
     registry = Registry((registry or Registry.installed()).entries())
-    named = flatten({"benchmark": benchmark, "data": data, "tasks": tasks})
+    named = flatten(
+        {"benchmark": benchmark, "data": data, "tasks": tasks, "split": split, "order": order}
+    )
     layer = name_objects(named | flatten(settings or {}), registry)
     for key in layer.keys() - {"data", "tasks"}:
         if not key.startswith(("benchmark.", "protocol.")):

@@ -22,6 +22,8 @@ _SHORTHANDS = {
     **{section: f"{section}.name" for section in SINGLE_SECTIONS},
     **{section: f"{section}.names" for section in LIST_SECTIONS},
     "encoder": "backbone.encoder",
+    "split": "benchmark.split",
+    "order": "benchmark.order",
     "from": "from_model",
 }
 

@@ -85,6 +85,8 @@ def make_plan(file: Layer, flags: Layer, registry: Registry, model: Layer | None
 
     stream = load_stream(benchmark, chosen, registry)
     merged = merge([*advice, layer(benchmark.defaults(name, stream)), chosen])
+    if "epochs" in chosen and "min_updates" not in chosen:
+        merged["min_updates"] = 0  # Whoever asks for two epochs expects two.
     recipe = build_recipe(merged, registry)
     settings = _settings({"replay": recipe.replays_by_default(), **merged})
     backbone = backbone_class(**section_of(merged, "backbone"))

@@ -22,6 +22,7 @@ class Settings:
     replay_share: float = field(default=0.0, validator=[ge(0), lt(1)])
 
     epochs: int = field(default=10, validator=ge(1))
+    min_updates: int = field(default=0, validator=ge(0))
     patience: int = field(default=0, validator=ge(0))
     batch_size: int = field(default=16, validator=ge(1))
     lr: float = field(default=1e-3, validator=gt(0))

@@ -73,10 +73,12 @@ class Training:
         replayed = frozenset(stored)
         replays = replay_count(len(new), len(stored), phase.replay_share)
         sizes = (len(new) + replays, len(extra))
-        planned = phase.epochs * sum(math.ceil(size / settings.batch_size) for size in sizes)
-        observer.phase_started(phase.name, phase.epochs, course.updates, planned)
+        per_epoch = sum(math.ceil(size / settings.batch_size) for size in sizes)
+        epochs = max(phase.epochs, math.ceil(settings.min_updates / per_epoch) if per_epoch else 0)
+        planned = epochs * per_epoch
+        observer.phase_started(phase.name, epochs, course.updates, planned)
 
-        while not course.is_over(phase.epochs, settings.patience):
+        while not course.is_over(epochs, settings.patience):
             with self.effort.timed():
                 seed_torch(*step.enter(number, course.epoch))
                 for part in (phase, phase.interlude):

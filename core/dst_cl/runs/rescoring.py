@@ -23,6 +23,7 @@ def score(
     gold: str | os.PathLike[str] | None = None,
     *,
     benchmark: str | Benchmark | None = None,
+    split: str | os.PathLike[str] | None = None,
     matching: str | None = None,
     settings: Mapping[str, Any] | None = None,
     registry: Registry | None = None,
@@ -37,11 +38,11 @@ def score(
     predicted = {prediction.id for prediction in made}
     dialogues: list[Dialogue] = []
     protocol, tasks = Protocol(), None
-    if benchmark is None and gold is not None and not settings:
+    if benchmark is None and gold is not None and not (split or settings):
         dialogues = source_of(gold, registry).dialogues()
     # A run on a file without test dialogues sets some aside, and predicts those alone.
     if not dialogues or _are_set_aside(predicted, dialogues, gold, registry):
-        stream = load_benchmark(benchmark, gold, settings=settings, registry=registry)
+        stream = load_benchmark(benchmark, gold, split=split, settings=settings, registry=registry)
         dialogues = [each for task in stream.tasks for name in SPLITS for each in task.split(name)]
         protocol, tasks = stream.protocol, stream.tasks
     if matching is not None:

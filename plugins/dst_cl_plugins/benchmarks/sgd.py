@@ -1,6 +1,7 @@
 """KPN's benchmark on the Schema-Guided Dialogue data set."""
 
 import hashlib
+from pathlib import Path
 
 from dst_cl import SPLITS, Archive, Benchmark, Dialogue, InputError, Protocol, Source, Stream, Task
 from dst_cl_plugins.formats.sgd import read_schema, read_shard
@@ -33,6 +34,13 @@ def ids_checksum(stream: Stream) -> str:
     return hashlib.sha256("\n".join(ids).encode()).hexdigest()
 
 
+def sgd_folder(source: Source) -> Path:
+    root = source.existing_path()
+    if not (root / "train" / "schema.json").is_file():
+        raise InputError(f"{root} is not SGD's folder: it holds no train/schema.json.")
+    return root
+
+
 class Sgd(Benchmark):
     """KPN's 15 tasks from the Schema-Guided Dialogue data set."""
 
@@ -45,10 +53,8 @@ class Sgd(Benchmark):
     ids_sha256 = "bd455c8f071199c2d96ebdf3ef62eb94d2b5f8aba20863994ae5d575719564cc"
 
     def load(self, source: Source) -> Stream:
-        root = source.existing_path()
-        if not (schema_file := root / "train" / "schema.json").is_file():
-            raise InputError(f"{root} is not SGD's folder: it holds no train/schema.json.")
-        schema = read_schema(schema_file)
+        root = sgd_folder(source)
+        schema = read_schema(schema_file := root / "train" / "schema.json")
         pools: dict[str, list[Dialogue]] = {name: [] for name in TASKS}
         for folder, numbers in SHARDS.items():
             for number in numbers:

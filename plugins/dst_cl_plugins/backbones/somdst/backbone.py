@@ -26,10 +26,10 @@ from dst_cl import (
     Tap,
     Task,
     Tracked,
+    loading_pretrained,
     read_json,
 )
 from dst_cl_plugins.backbones.decoder import Decoded, Decoder, Prompt
-from dst_cl_plugins.backbones.pretrained import loading
 from dst_cl_plugins.backbones.somdst.batches import Batch, Layout, TurnExample, collate, stack
 from dst_cl_plugins.backbones.somdst.inputs import EXTRA_TOKENS, EncoderInput, Inputs, Utterances
 from dst_cl_plugins.backbones.text import Text, copied_spelling, spelling_in, tokens_in
@@ -100,7 +100,7 @@ class SomDst(Backbone):
         from transformers import AutoModel, AutoTokenizer
 
         name = self.options.encoder
-        with loading(name):
+        with loading_pretrained(name):
             tokenizer = AutoTokenizer.from_pretrained(name)
             encoder = AutoModel.from_pretrained(name, dtype=torch.float32)
             if None in (tokenizer.cls_token_id, tokenizer.sep_token_id, tokenizer.pad_token_id):
@@ -123,7 +123,7 @@ class SomDst(Backbone):
     def load(self, folder: Path) -> None:
         from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-        with loading(folder):
+        with loading_pretrained(folder):
             tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True)
             config = AutoConfig.from_pretrained(folder, local_files_only=True)
             encoder = AutoModel.from_config(config, dtype=torch.float32)

@@ -9,8 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from dst_cl import InputError, reading
-from dst_cl_plugins.backbones.pretrained import loading
+from dst_cl import InputError, loading_pretrained, reading
 
 SCALE = 0.2
 _WORD_SHARE = 0.75
@@ -90,7 +89,7 @@ def _from_word_pieces(name: str, words: Sequence[str], most: int) -> tuple[int, 
     """The mean of each word's pieces, along the table's principal axes."""
     from transformers import AutoModel, AutoTokenizer
 
-    with loading(name), torch.random.fork_rng(devices=[]):
+    with loading_pretrained(name), torch.random.fork_rng(devices=[]):
         tokenizer = AutoTokenizer.from_pretrained(name)
         table = AutoModel.from_pretrained(name).get_input_embeddings().weight.detach().double()
     table -= table.mean(dim=0)

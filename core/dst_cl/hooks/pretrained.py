@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from dst_cl import InputError
+from dst_cl.errors import InputError
 
 
 @contextmanager
-def loading(name: object) -> Iterator[None]:
+def loading_pretrained(name: object) -> Iterator[None]:
     """Wrap calls to transformers, whose reports of unused pretraining heads would only alarm."""
     from transformers.utils import logging
 
