@@ -50,11 +50,31 @@ def encoder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def small(encoder):
+def seq2seq(tmp_path_factory, encoder):
+    """The folder of a one-layer T5 with random weights, which knows the same words."""
+    from transformers import AutoTokenizer, T5Config, T5ForConditionalGeneration, T5Tokenizer
+
+    words = sorted(AutoTokenizer.from_pretrained(encoder).vocab)
+    pieces = ["<pad>", "</s>", "<unk>", "▁", *string.printable.strip()]
+    pieces += [f"▁{word}" for word in words if word.isalpha()]
+    tokenizer = T5Tokenizer(vocab=[(piece, -1.0) for piece in pieces], extra_ids=0)
+    folder = tmp_path_factory.mktemp("seq2seq")
+    tokenizer.save_pretrained(folder)
+    sizes = {"d_model": 32, "d_kv": 16, "d_ff": 64, "num_layers": 1, "num_heads": 2}
+    torch.manual_seed(0)
+    config = T5Config(vocab_size=len(tokenizer), decoder_start_token_id=0, **sizes)
+    T5ForConditionalGeneration(config).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def small(encoder, seq2seq):
     """Settings that make each bundled backbone tiny."""
     return {
         "somdst": {"backbone.encoder": encoder},
         "trade": {"backbone.width": 32, "backbone.word_pieces": ""},
+        "pointer": {"backbone.encoder": encoder, "backbone.width": 32},
+        "t5": {"backbone.encoder": seq2seq, "backbone.max_value_tokens": 2},
         "toy": {},
     }
 

@@ -45,7 +45,8 @@ def overfit(backbone, slots, dialogues, steps, lr):
     examples = [e for each in dialogues for e in backbone.examples(each, Scope(tuple(slots)))]
     batch = backbone.train().collate(examples)
     optimizer = torch.optim.Adam(backbone.parameters(), lr)
-    for _ in range(steps):
+    for step in range(steps):
+        optimizer.param_groups[0]["lr"] = lr * min(1, 2 - 2 * step / steps)
         optimizer.zero_grad()
         total(backbone(batch).losses).backward()
         optimizer.step()

@@ -1,4 +1,4 @@
-"""What SOM-DST and TRADE must both do."""
+"""What every bundled backbone must do."""
 
 import pytest
 import torch
@@ -6,6 +6,8 @@ import torch
 from dst_cl import Dialogue, Exchange, Scope
 from dst_cl.learning.step import total
 from dst_cl.testing import BackboneContract, ToyBackbone
+from dst_cl_contrib.pointer.backbone import Pointer
+from dst_cl_contrib.t5.backbone import T5
 from dst_cl_plugins.backbones.somdst.backbone import SomDst
 from dst_cl_plugins.backbones.trade.backbone import Trade
 from support import AS_TYPED, batch_of, grown, overfit, said
@@ -26,11 +28,32 @@ class TestSomDst(BackboneContract):
         self.component = SomDst(encoder=encoder, teacher_forcing=0.5, max_length=64)
 
 
-@pytest.fixture(params=["somdst", "trade"])
-def backbone(request, encoder):
-    if request.param == "somdst":
-        return SomDst(encoder=encoder, dropout=0)
-    return Trade(width=32, word_pieces="", dropout=0, word_dropout=0)
+class TestSharedPointer(BackboneContract):
+    form = "shared"
+
+    @pytest.fixture(autouse=True)
+    def _backbone(self, encoder):
+        self.component = Pointer(encoder=encoder, form=self.form, width=32)
+
+
+class TestPerDomainPointer(TestSharedPointer):
+    form = "per-domain"
+
+
+class TestT5(BackboneContract):
+    @pytest.fixture(autouse=True)
+    def _backbone(self, seq2seq):
+        self.component = T5(encoder=seq2seq, max_length=64, max_value_tokens=3)
+
+
+@pytest.fixture(params=["somdst", "trade", "pointer", "t5"])
+def backbone(request, encoder, seq2seq):
+    return {
+        "somdst": SomDst(encoder=encoder, dropout=0),
+        "trade": Trade(width=32, word_pieces="", dropout=0, word_dropout=0),
+        "pointer": Pointer(encoder=encoder, width=32, dropout=0),
+        "t5": T5(encoder=seq2seq, dropout=0),
+    }[request.param]
 
 
 @torch.no_grad()
@@ -45,7 +68,7 @@ def tracked(backbone, slots, *utterances):
 def test_values_come_back_as_typed(backbone):
     """Neither the vocabulary nor the learned spellings hold these: they are copied."""
     dialogues = [Dialogue("d", [said(f"I want {value} now", a_x=value)]) for value in AS_TYPED]
-    overfit(grown(backbone, ["a-x"]), ["a-x"], dialogues, steps=150, lr=1e-2)
+    overfit(grown(backbone, ["a-x"]), ["a-x"], dialogues, steps=200, lr=1e-2)
     answers = [tracked(backbone, ["a-x"], f"I want {value} now").state for value in AS_TYPED]
     assert answers == [{"a-x": value} for value in AS_TYPED]
 
@@ -87,7 +110,7 @@ def test_two_hundred_slots(backbone):
     assert not tracked(backbone, slots, "in Rome").truncated
 
 
-@pytest.mark.parametrize("name", ["somdst", "trade"])
+@pytest.mark.parametrize("name", ["somdst", "trade", "pointer", "t5"])
 def test_truncation_is_counted_and_reported(run, write_lines, caplog, name):
     def dialogue(split, words):
         turns = [{"user": "to " * words, "state": {"a-x": "to"}}]

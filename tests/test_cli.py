@@ -53,7 +53,7 @@ def test_a_terminal_gets_bars_with_the_time_left(cli, monkeypatch):
     [
         (["run", "--backbone", "somdts"], "Did you mean 'somdst'"),
         (["run", "--data", "absent.jsonl"], "absent.jsonl: no such file"),
-        (["run", "--data", "bad.toml"], "not in a known format"),
+        (["run", "--data", "bad.toml"], "no known format"),
         (["run", "--benchmark", "sgd", "--data", "."], "train/schema.json"),
         (["run", "--benchmark", "multiwoz", "--data", "."], "train_dials.json"),
         (["run", "--config", "bad.toml"], "bad.toml: not valid TOML"),

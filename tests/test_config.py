@@ -13,7 +13,8 @@ from dst_cl_plugins.memory import ICaRL
 def resolve(registry):
     def resolved(file=None, **flags):
         flags = {key.replace("__", "."): value for key, value in flags.items()}
-        return flatten(make_plan(flatten(file or {}), flags, Registry(registry.entries())).config())
+        file = {"backbone.name": "somdst"} | flatten(file or {})
+        return flatten(make_plan(file, flags, Registry(registry.entries())).config())
 
     return resolved
 

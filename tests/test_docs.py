@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 from attrs import fields_dict
 
+from dst_cl import read_dialogues
 from dst_cl.config.layers import read_layer
 from dst_cl.config.plan import make_plan
 from dst_cl.config.settings import Settings
-from dst_cl.data.records import read_dialogues
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dst_cl import Dialogue, InputError, Turn, load_benchmark, read_dialogues
+from dst_cl import Dialogue, InputError, Source, Turn, load_benchmark, read_dialogues
 from dst_cl.data.records import from_record, to_record
 from dst_cl_plugins.formats.multiwoz import OriginalLayout, TradeLayout, canonical_slot
 from dst_cl_plugins.formats.sgd import read_shard
@@ -46,10 +46,10 @@ class TestJsonLines:
             (LINE.replace('"id"', '"split": "tst", "id"'), "train, dev or test"),
             (LINE.replace("Zoë", "\\ud800"), "line 1: not UTF-8"),
             ('{"id": "d", "turns": []}', "one turn or more"),
-            (f"[{LINE}]", "must be a JSON object"),
+            (f"[[{LINE}]]", "must be a JSON object"),
             ("[" * 100_000, "nested too deeply"),
-            (LINE.encode("cp1252"), "Save it as UTF-8"),
-            (LINE.encode("utf-16"), "Save it as UTF-8"),
+            (LINE.encode("cp1252"), "--encoding"),
+            (LINE.encode("utf-16"), "--encoding"),
         ],
         ids=range(12),
     )
@@ -162,7 +162,9 @@ def test_both_multiwoz_layouts_give_one_dialogue(tmp_path, caplog, suffix):
         json.dumps([{"dialogue_idx": "A.json", "dialogue": turns}])
     )
 
-    (original,), (prepared,) = (each().read(tmp_path) for each in (OriginalLayout, TradeLayout))
+    (original,), (prepared,) = (
+        each().read(Source(tmp_path)) for each in (OriginalLayout, TradeLayout)
+    )
     assert original == prepared
     assert (original.task, original.split) == ("hotel", "dev")
     assert original.turns[1].values == {"hotel-book day": "monday", "hotel-area": "dontcare"}

@@ -105,7 +105,18 @@ def test_a_run_from_a_model_resumes_too(run, interrupt_at, backbone, method):
 
 
 def test_ctrl_c_and_sigkill_in_real_processes(encoder, tmp_path, cli):
-    flags = ["--method", "kpn", "--encoder", encoder, "--epochs", "12", "--device", "cpu"]
+    flags = [
+        "--backbone",
+        "somdst",
+        "--method",
+        "kpn",
+        "--encoder",
+        encoder,
+        "--epochs",
+        "12",
+        "--device",
+        "cpu",
+    ]
     flags += ["--set", "benchmark.dialogues=8", "--set", "backbone.dropout=0.1"]
     flags += ["--set", "backbone.teacher_forcing=0.5"]
 

@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 from dst_cl._version import __version__
 
 if TYPE_CHECKING:
-    from dst_cl.config.benchmarks import load_benchmark
+    from dst_cl.config.benchmarks import load_benchmark, read_dialogues
     from dst_cl.data.dialogues import DONTCARE, SPLITS, Dialogue, Turn, domain_of
-    from dst_cl.data.files import read_json, reading
-    from dst_cl.data.records import read_dialogues
+    from dst_cl.data.files import read_json, read_lines, read_records, reading
     from dst_cl.data.streams import Protocol, Scope, Stream, Task
     from dst_cl.errors import InputError, PluginError, TrainingError
     from dst_cl.hooks.backbone import Backbone, Exchange, Tracked
@@ -85,16 +84,17 @@ __all__ = [
     "loading_pretrained",
     "read_dialogues",
     "read_json",
+    "read_lines",
+    "read_records",
     "reading",
     "run",
     "score",
 ]
 
 _HOMES = {
-    "config.benchmarks": ("load_benchmark",),
+    "config.benchmarks": ("load_benchmark", "read_dialogues"),
     "data.dialogues": ("DONTCARE", "SPLITS", "Dialogue", "Turn", "domain_of"),
-    "data.files": ("read_json", "reading"),
-    "data.records": ("read_dialogues",),
+    "data.files": ("read_json", "read_lines", "read_records", "reading"),
     "data.streams": ("Protocol", "Scope", "Stream", "Task"),
     "errors": ("InputError", "PluginError", "TrainingError"),
     "hooks.backbone": ("Backbone", "Exchange", "Tracked"),

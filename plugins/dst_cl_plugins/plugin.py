@@ -10,9 +10,11 @@ from dst_cl_plugins.benchmarks.files import Files
 from dst_cl_plugins.benchmarks.multiwoz import MultiWoz
 from dst_cl_plugins.benchmarks.sgd import Sgd
 from dst_cl_plugins.benchmarks.sgd_services import SgdServices
+from dst_cl_plugins.formats.convlab import ConvLab
 from dst_cl_plugins.formats.jsonl import JsonLines
-from dst_cl_plugins.formats.multiwoz import OriginalLayout, TradeLayout
+from dst_cl_plugins.formats.multiwoz import OriginalLayout, TradeLayout, Version22
 from dst_cl_plugins.formats.sgd import SgdFormat
+from dst_cl_plugins.formats.tables import Table
 from dst_cl_plugins.methods import compositions
 from dst_cl_plugins.methods.adaptercl import AdapterCl
 from dst_cl_plugins.methods.emar import Emar
@@ -25,7 +27,7 @@ from dst_cl_plugins.regularizers.gem import AveragedGem, Gem
 class BundledDefaults(Defaults):
     """The backbone and the benchmark of a run that names neither."""
 
-    backbone = SomDst.name
+    backbone = "pointer"
     benchmark = Demo.name
     data_benchmark = Files.name
 
@@ -59,9 +61,12 @@ def dst_cl_components() -> list[type[Component]]:
         compositions.KpnEncoder,
         UpperBound,
         JsonLines,
+        Table,
+        ConvLab,
         SgdFormat,
         TradeLayout,
         OriginalLayout,
+        Version22,
         Demo,
         Files,
         Sgd,

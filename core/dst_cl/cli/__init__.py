@@ -30,7 +30,9 @@ class _Program(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # Task names come in any script.
         handler = _Warnings(logging.WARNING)
-        loggers = [logging.getLogger(name) for name in ("dst_cl", "dst_cl_plugins")]
+        loggers = [
+            logging.getLogger(name) for name in ("dst_cl", "dst_cl_plugins", "dst_cl_contrib")
+        ]
         for logger in loggers:
             logger.addHandler(handler)
         try:

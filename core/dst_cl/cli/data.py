@@ -18,6 +18,7 @@ def data() -> None:
 @data.command()
 @options.benchmark
 @options.data
+@options.encoding
 @options.tasks
 @options.split
 @options.order

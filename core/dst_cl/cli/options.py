@@ -23,6 +23,9 @@ def _parse_settings(
 
 benchmark = click.option("--benchmark", metavar="NAME", help="The stream of tasks.")
 data = click.option("--data", metavar="PATH", help="The benchmark's folder, or your own dialogues.")
+encoding = click.option(
+    "--encoding", metavar="NAME", default=None, help="The data's text encoding, if not UTF-8."
+)
 tasks = click.option("--tasks", metavar="A,B", help="Only these tasks, in this order.")
 split = click.option("--split", metavar="FILE", help="The benchmark's split, as dialogue ids.")
 order = click.option("--order", type=int, help="Which of the benchmark's task orders.")

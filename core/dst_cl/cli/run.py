@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 @click.command()
 @options.benchmark
 @options.data
+@options.encoding
 @options.tasks
 @options.split
 @options.order

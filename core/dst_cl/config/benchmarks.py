@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,8 @@ from attrs import evolve
 
 from dst_cl.config.layers import Layer, flatten, name_objects, section_of
 from dst_cl.config.settings import Settings
-from dst_cl.data.dialogues import SPLITS
+from dst_cl.data.dialogues import SPLITS, Dialogue
+from dst_cl.data.files import ENCODING
 from dst_cl.data.streams import Protocol, Stream, Task
 from dst_cl.errors import InputError, PluginError, unknown
 from dst_cl.hooks.component import fill_options, plain_options
@@ -26,6 +27,7 @@ def load_benchmark(
     tasks: str | Sequence[str] | None = None,
     split: str | os.PathLike[str] | None = None,
     order: int | None = None,
+    encoding: str | None = None,
     settings: Mapping[str, Any] | None = None,
     registry: Registry | None = None,
 ) -> Stream:
@@ -34,11 +36,26 @@ def load_benchmark(
     named = flatten(
         {"benchmark": benchmark, "data": data, "tasks": tasks, "split": split, "order": order}
     )
-    layer = name_objects(named | flatten(settings or {}), registry)
-    for key in layer.keys() - {"data", "tasks"}:
+    layer = name_objects(named | flatten({"encoding": encoding, **(settings or {})}), registry)
+    for key in layer.keys() - {"data", "encoding", "tasks"}:
         if not key.startswith(("benchmark.", "protocol.")):
             raise InputError(f"'{key}' is no setting of the benchmark or the protocol.")
     return with_protocol(load_stream(build_benchmark(layer, registry), layer, registry), layer)
+
+
+def read_dialogues(
+    path: str | os.PathLike[str],
+    *,
+    encoding: str | None = None,
+    labelled: bool = True,
+    registry: Registry | None = None,
+) -> Iterator[Dialogue]:
+    """The dialogues of a file or folder in any registered format, one at a time.
+
+    Unless `labelled`, they need no states.
+    """
+    source = source_of(path, registry or Registry.installed(), encoding)
+    return evolve(source, labelled=labelled).read()
 
 
 def default_choices(registry: Registry) -> type[Defaults]:
@@ -47,9 +64,12 @@ def default_choices(registry: Registry) -> type[Defaults]:
     return entries[0].component
 
 
-def source_of(path: Any, registry: Registry, splits: tuple[str, ...] = SPLITS) -> Source:
+def source_of(
+    path: Any, registry: Registry, encoding: Any = None, splits: tuple[str, ...] = SPLITS
+) -> Source:
     formats = tuple(entry.component() for entry in registry.entries("format"))
-    return Source(Path(str(path)).expanduser() if path else None, splits, formats)
+    place = Path(str(path)).expanduser() if path else None
+    return Source(place, splits, formats, encoding=str(encoding or ENCODING))
 
 
 def build_benchmark(layer: Layer, registry: Registry) -> Benchmark:
@@ -64,7 +84,7 @@ def build_benchmark(layer: Layer, registry: Registry) -> Benchmark:
 def load_stream(benchmark: Benchmark, layer: Layer, registry: Registry) -> Stream:
     """The benchmark's stream, cut to the chosen tasks, and without test data when tuning."""
     splits = ("train", "dev") if layer.get("eval_split") == "dev" else SPLITS
-    stream = benchmark.load(source_of(layer.get("data"), registry, splits))
+    stream = benchmark.load(source_of(layer.get("data"), registry, layer.get("encoding"), splits))
     tasks = {task.name: task for task in stream.tasks}
     chosen = fill_options(Settings, {"tasks": layer.get("tasks", ())}, "run").tasks or tuple(tasks)
     for name, times in Counter(chosen).items():

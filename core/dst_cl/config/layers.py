@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from dst_cl.data.files import ENCODING, reading
+from dst_cl.data.files import read_text, reading
 from dst_cl.errors import PluginError
 from dst_cl.hooks.component import Component, plain_options, split_names
 from dst_cl.registry import Registry
@@ -44,7 +44,7 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> Layer:
 
 def read_layer(path: Path) -> Layer:
     with reading(path, "valid TOML"):
-        return flatten(tomllib.loads(path.read_text(encoding=ENCODING)))
+        return flatten(tomllib.loads(read_text(path)))
 
 
 def name_objects(layer: Layer, registry: Registry) -> Layer:
@@ -92,7 +92,12 @@ def merge(layers: Sequence[Layer]) -> Layer:
         if "memory.name" in stale:
             stale.add("replay")
         if "benchmark.name" in stale:
-            stale |= {"data", "tasks", *(old for old in merged if old.startswith("protocol."))}
+            stale |= {
+                "data",
+                "encoding",
+                "tasks",
+                *(old for old in merged if old.startswith("protocol.")),
+            }
         merged = {key: value for key, value in merged.items() if key not in stale} | layer
     return merged
 

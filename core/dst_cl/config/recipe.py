@@ -51,7 +51,8 @@ class Recipe:
             if missing := ", ".join(sorted(reader.requires - backbone.provides)):
                 raise InputError(
                     f"The {reader.kind} '{reader.name}' needs the tap {missing}, "
-                    f"which the backbone '{backbone.name}' does not provide."
+                    f"which the backbone '{backbone.name}' does not provide. Choose another "
+                    f"--backbone, or another {reader.kind}."
                 )
         users: list[Method | Regularizer] = [self.method, *self.regularizers]
         for user in users:

@@ -5,12 +5,15 @@ from typing import Literal
 from attrs import field, frozen
 from attrs.validators import ge, gt, lt
 
+from dst_cl.data.files import ENCODING
+
 
 @frozen(kw_only=True)
 class Settings:
     """docs/running.md describes each."""
 
     data: str = ""
+    encoding: str = ENCODING
     tasks: tuple[str, ...] = ()
     from_model: str = ""
     eval_split: Literal["test", "dev"] = "test"
@@ -18,6 +21,7 @@ class Settings:
     seed: int = 0
 
     memory_size: int = field(default=50, validator=ge(0))
+    check_size: int = field(default=0, validator=ge(0))
     replay: bool = False
     replay_share: float = field(default=0.0, validator=[ge(0), lt(1)])
 

@@ -1,28 +1,23 @@
 """The project's JSON Lines layout: one dialogue a line."""
 
 import json
-import os
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Mapping, Sized
 from typing import Any
 
 from attrs import evolve
 
 from dst_cl.data.dialogues import SPLITS, Dialogue, Turn
-from dst_cl.data.files import read_json_lines, reading
+
+MAX_TURNS = 1000
+MAX_SLOTS = 1000
+MAX_UTTERANCE = 100_000
+"""In characters, as is `MAX_NAME`, which is for ids, task names, slot names and values."""
+MAX_NAME = 1000
 
 _SPLIT_NAMES = {
     **{name: name for name in ("", *SPLITS)},
     **dict.fromkeys(("val", "valid", "validation"), "dev"),
 }
-
-
-def read_dialogues(path: str | os.PathLike[str]) -> Iterator[Dialogue]:
-    """The dialogues of a JSON Lines file, one at a time."""
-    for where, record in read_json_lines(Path(path)):
-        with reading(where, "a dialogue"):
-            dialogue = from_record(record)
-        yield dialogue
 
 
 def to_record(dialogue: Dialogue) -> dict[str, Any]:
@@ -41,11 +36,13 @@ def to_record(dialogue: Dialogue) -> dict[str, Any]:
     }
 
 
-def from_record(record: object) -> Dialogue:
-    record = members(record, "the line")
+def from_record(record: object, labelled: bool = True) -> Dialogue:
+    """Unless `labelled`, states are neither needed nor read."""
+    record = members(record, "it")
     turns = record["turns"]
     if not isinstance(turns, list) or not turns:
         raise ValueError("'turns' must be a list of one turn or more")
+    _limit(turns, MAX_TURNS, "it", "turns")
     split = text(record.get("split"), "'split'").strip().lower()
     if split not in _SPLIT_NAMES:
         raise ValueError(f"'split' must be train, dev or test, not '{split}'")
@@ -53,27 +50,35 @@ def from_record(record: object) -> Dialogue:
         raise ValueError("'id' is empty")
     dialogue = Dialogue(
         identifier,
-        [_turn(members(turn, "a turn")) for turn in turns],
+        [_turn(members(turn, "a turn"), labelled) for turn in turns],
         task=text(record.get("task"), "'task'").strip(),
         split=_SPLIT_NAMES[split],
     )
+    _limit(dialogue.slots, MAX_SLOTS, "it", "slots")
     if record.get("domains") is None:
         return dialogue
     return evolve(dialogue, domains=_texts(record["domains"], "'domains'"))
 
 
-def _turn(record: Mapping[str, Any]) -> Turn:
-    state = {} if record["state"] is None else members(record["state"], "'state'")
+def _turn(record: Mapping[str, Any], labelled: bool) -> Turn:
+    given = record["state"] if labelled else None
+    state: dict[str, tuple[str, ...]] = {}
+    for name, value in members({} if given is None else given, "'state'").items():
+        if not (slot := text(name, "a slot").strip()) or slot in state:
+            raise ValueError(f"the slot '{name}' has no name of its own")
+        state[slot] = _texts(value, f"the value of '{slot}'")
     active = record.get("active")
     return Turn(
-        system=text(record.get("system"), "'system'"),
-        user=text(record["user"], "'user'"),
-        state={
-            text(slot, "a slot").strip(): _texts(value, f"the value of '{slot}'")
-            for slot, value in state.items()
-        },
+        system=text(record.get("system"), "'system'", MAX_UTTERANCE),
+        user=text(record["user"], "'user'", MAX_UTTERANCE),
+        state=state,
         active=None if active is None else _texts(active, "'active'"),
     )
+
+
+def _limit(things: Sized, most: int, what: str, unit: str) -> None:
+    if len(things) > most:
+        raise ValueError(f"{what} has {len(things):,} {unit}, and the limit is {most:,}")
 
 
 def members(value: object, what: str) -> Mapping[str, Any]:
@@ -82,13 +87,14 @@ def members(value: object, what: str) -> Mapping[str, Any]:
     return value
 
 
-def text(value: object, what: str) -> str:
+def text(value: object, what: str, longest: int = MAX_NAME) -> str:
     """A JSON scalar as the user wrote it; `null` is empty."""
     if isinstance(value, list | dict):
         raise ValueError(f"{what} must be text")
     if value is None:
         return ""
     if isinstance(value, str):
+        _limit(value, longest, what, "characters")
         value.encode()  # JSON can spell half a surrogate pair, which no tokenizer takes.
         return value
     return json.dumps(value)

@@ -1,13 +1,16 @@
 """The hooks that bring dialogues in: file formats and benchmarks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from attrs import frozen
+from attrs import field, frozen
 
 from dst_cl.data.dialogues import SPLITS, Dialogue
+from dst_cl.data.files import ENCODING, reading
+from dst_cl.data.records import from_record
 from dst_cl.data.streams import Stream
 from dst_cl.errors import InputError
 from dst_cl.hooks.component import Component
@@ -15,24 +18,29 @@ from dst_cl.hooks.component import Component
 
 class Format(Component, ABC):
     kind = "format"
+    generic: ClassVar[bool] = False
+    """Whether it goes by a common extension alone, and so must be asked after the others."""
 
     @abstractmethod
     def recognizes(self, path: Path) -> bool:
         """Whether an existing file or folder looks like this format, by names alone."""
 
     @abstractmethod
-    def read(self, path: Path, splits: Collection[str] = SPLITS) -> Iterable[Dialogue]:
-        """The dialogues at `path`. Files that hold only other splits are not opened."""
+    def read(self, source: "Source") -> Iterable[Dialogue]:
+        """The source's dialogues. Files that hold only other splits than its are not opened."""
 
 
 @frozen
 class Source:
-    """Where a benchmark finds its data."""
+    """Where the data is, and how to read it."""
 
     path: Path | None = None
     splits: tuple[str, ...] = SPLITS
     """The splits that will be used. The core drops any other."""
     formats: tuple[Format, ...] = ()
+    encoding: str = field(default=ENCODING, kw_only=True)
+    labelled: bool = field(default=True, kw_only=True)
+    """Whether the dialogues must have states. For prediction they need none."""
 
     def existing_path(self) -> Path:
         if self.path is None:
@@ -41,20 +49,56 @@ class Source:
             raise InputError(f"{self.path}: no such file or folder.")
         return self.path
 
-    def dialogues(self) -> list[Dialogue]:
-        """The dialogues at `path`, in whichever registered format it has."""
+    def read(self) -> Iterator[Dialogue]:
+        """The dialogues at `path`, one at a time, in whichever registered format it has."""
         path = self.existing_path()
-        reader = next((format for format in self.formats if format.recognizes(path)), None)
+        formats = sorted(self.formats, key=lambda format: format.generic)
+        reader = next((format for format in formats if format.recognizes(path)), None)
         if reader is None:
             known = ", ".join(format.name for format in self.formats)
-            raise InputError(f"{path}: not in a known format. Known: {known}.")
-        found: dict[str, Dialogue] = {}
-        for dialogue in reader.read(path, self.splits):
-            if found.setdefault(dialogue.id, dialogue) is not dialogue:
-                raise InputError(f"{path}: two dialogues have the id '{dialogue.id}'.")
-        if not found:
+            raise InputError(f"{path}: its name is that of no known format. Known: {known}.")
+        ids: set[str] = set()
+        for dialogue in reader.read(self):
+            yield _first_with_its_id(dialogue, ids, path)
+        if not ids:
             raise InputError(f"{path}: holds no dialogues.")
-        return list(found.values())
+
+    def dialogues(self) -> list[Dialogue]:
+        return list(self.read())
+
+    def tasks(self) -> dict[str, list[Dialogue]]:
+        """The dialogues of each task, in order of first appearance.
+
+        Those that name none form one task, named after their domains or else the file. If they
+        hold no value either, there is nothing to tell them by, and they join the first task.
+        """
+        dialogues = self.dialogues()
+        unnamed = [dialogue for dialogue in dialogues if not dialogue.task]
+        name = "-".join(sorted({domain for each in unnamed for domain in each.domains if domain}))
+        if not any(dialogue.slots for dialogue in unnamed):
+            name = next((dialogue.task for dialogue in dialogues if dialogue.task), "")
+        tasks = defaultdict(list)
+        for dialogue in dialogues:
+            tasks[dialogue.task or name or self.existing_path().stem].append(dialogue)
+        return dict(tasks)
+
+    def parse(self, records: Iterable[tuple[str, Any]]) -> Iterator[Dialogue]:
+        """Check and read records in the layout of the project's JSON Lines.
+
+        Each comes with the file and line to name in an error.
+        """
+        ids: set[str] = set()
+        for where, record in records:
+            with reading(where, "a dialogue"):
+                dialogue = from_record(record, self.labelled)
+            yield _first_with_its_id(dialogue, ids, where)
+
+
+def _first_with_its_id(dialogue: Dialogue, ids: set[str], where: Path | str) -> Dialogue:
+    if dialogue.id in ids:
+        raise InputError(f"{where}: two dialogues have the id '{dialogue.id}'.")
+    ids.add(dialogue.id)
+    return dialogue
 
 
 @frozen(kw_only=True)

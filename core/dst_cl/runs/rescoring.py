@@ -2,13 +2,15 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dst_cl.config.benchmarks import load_benchmark, source_of
 from dst_cl.data.dialogues import SPLITS, Dialogue
-from dst_cl.data.streams import Protocol, slots_of
+from dst_cl.data.files import ENCODING
+from dst_cl.data.streams import Protocol, Stream, slots_of
 from dst_cl.hooks.component import fill_options, plain_options
 from dst_cl.hooks.sources import Benchmark
 from dst_cl.registry import Registry
@@ -25,6 +27,7 @@ def score(
     benchmark: str | Benchmark | None = None,
     split: str | os.PathLike[str] | None = None,
     matching: str | None = None,
+    encoding: str | None = None,
     settings: Mapping[str, Any] | None = None,
     registry: Registry | None = None,
 ) -> Scores:
@@ -34,15 +37,16 @@ def score(
     task that has a prediction is scored, and each of its turns must have one.
     """
     registry = registry or Registry.installed()
-    made = read_predictions(Path(predictions))
+    made = read_predictions(Path(predictions), encoding or ENCODING)
     predicted = {prediction.id for prediction in made}
     dialogues: list[Dialogue] = []
     protocol, tasks = Protocol(), None
     if benchmark is None and gold is not None and not (split or settings):
-        dialogues = source_of(gold, registry).dialogues()
+        dialogues = source_of(gold, registry, encoding).dialogues()
     # A run on a file without test dialogues sets some aside, and predicts those alone.
-    if not dialogues or _are_set_aside(predicted, dialogues, gold, registry):
-        stream = load_benchmark(benchmark, gold, split=split, settings=settings, registry=registry)
+    load = partial(load_benchmark, benchmark, gold, encoding=encoding, registry=registry)
+    if not dialogues or _are_set_aside(predicted, dialogues, load):
+        stream = load(split=split, settings=settings)
         dialogues = [each for task in stream.tasks for name in SPLITS for each in task.split(name)]
         protocol, tasks = stream.protocol, stream.tasks
     if matching is not None:
@@ -66,9 +70,9 @@ def _parts_with(ids: set[str], dialogues: list[Dialogue]) -> list[Dialogue]:
     return [each for each in dialogues if (each.task, each.split) in parts]
 
 
-def _are_set_aside(ids: set[str], dialogues: list[Dialogue], gold: Any, registry: Registry) -> bool:
+def _are_set_aside(ids: set[str], dialogues: list[Dialogue], load: Callable[[], Stream]) -> bool:
     if len(_parts_with(ids, dialogues)) == len(ids):
         return False
-    tasks = load_benchmark(data=gold, registry=registry).tasks
+    tasks = load().tasks
     aside = [each for task in tasks for each in (*task.dev, *task.test)]
     return {each.id for each in _parts_with(ids, aside)} == ids

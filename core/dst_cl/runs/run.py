@@ -33,6 +33,7 @@ def run(
     *,
     benchmark: str | Benchmark | None = None,
     data: PathLike | None = None,
+    encoding: str | None = None,
     tasks: str | Sequence[str] | None = None,
     split: PathLike | None = None,
     order: int | None = None,
@@ -69,6 +70,7 @@ def run(
     named = {
         "benchmark": benchmark,
         "data": data,
+        "encoding": encoding,
         "tasks": tasks,
         "split": split,
         "order": order,

@@ -9,8 +9,8 @@ from attrs import asdict, frozen
 
 from dst_cl._version import __version__
 from dst_cl.data.dialogues import Dialogue
-from dst_cl.data.files import read_json, reading
-from dst_cl.data.records import read_dialogues, to_record
+from dst_cl.data.files import read_json, read_records, reading
+from dst_cl.data.records import from_record, to_record
 from dst_cl.data.streams import Protocol
 from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone
@@ -121,7 +121,7 @@ def read_model(
             backbone.load_state_dict(load_weights(folder / "weights.safetensors"))
         except RuntimeError as error:
             raise InputError(f"{folder}: the weights do not fit the model. {error}") from error
-        stored = list(read_dialogues(folder / "memory.jsonl"))
+        stored = [from_record(record) for _, record in read_records(folder / "memory.jsonl")]
         memory = {
             task: tuple(dialogue for dialogue in stored if dialogue.task == task)
             for task in manifest["memory"]

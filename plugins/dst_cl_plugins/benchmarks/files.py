@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-from collections import defaultdict
 
 from attrs import evolve
 
@@ -20,12 +19,7 @@ class Files(Benchmark):
 
     def load(self, source: Source) -> Stream:
         # Every split, or tuning would take a missing test set for one to set aside.
-        dialogues = evolve(source, splits=SPLITS).dialogues()
-        domains = {domain for each in dialogues if not each.task for domain in each.domains}
-        unnamed = "-".join(sorted(domains)) or "default"
-        tasks: defaultdict[str, list[Dialogue]] = defaultdict(list)
-        for dialogue in dialogues:
-            tasks[dialogue.task or unnamed].append(dialogue)
+        tasks = evolve(source, splits=SPLITS).tasks()
         return Stream(tuple(_task(name, dialogues) for name, dialogues in tasks.items()))
 
 

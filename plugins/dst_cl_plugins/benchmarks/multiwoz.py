@@ -3,7 +3,7 @@
 from collections import Counter
 
 from dst_cl import SPLITS, Archive, Benchmark, Dialogue, InputError, Protocol, Source, Stream, Task
-from dst_cl_plugins.formats.multiwoz import SLOTS, OriginalLayout, TradeLayout
+from dst_cl_plugins.formats.multiwoz import SLOTS, OriginalLayout, TradeLayout, Version22
 
 _COMMIT = "fe0c8e65cfcd8462bd33c86e35f21addc84ca82b"
 _PUBLISHED_SIZES = {"train": 8438, "dev": 1000, "test": 1000}
@@ -33,11 +33,11 @@ class MultiWozData(Benchmark):
 
     def dialogues(self, source: Source) -> list[Dialogue]:
         path = source.existing_path()
-        if TradeLayout().recognizes(path) or OriginalLayout().recognizes(path):
+        if any(each().recognizes(path) for each in (TradeLayout, OriginalLayout, Version22)):
             return source.dialogues()
         raise InputError(
             f"{path} is not MultiWOZ's folder: it holds neither train_dials.json, nor data.json "
-            "with its list files."
+            "with its list files, nor version 2.2's schema.json with its folders."
         )
 
     def verify(self, source: Source) -> None:

@@ -58,7 +58,8 @@ class Sgd(Benchmark):
         pools: dict[str, list[Dialogue]] = {name: [] for name in TASKS}
         for folder, numbers in SHARDS.items():
             for number in numbers:
-                for dialogue in read_shard(root / folder / f"dialogues_{number:03}.json", pools):
+                shard = root / folder / f"dialogues_{number:03}.json"
+                for dialogue in read_shard(shard, pools, source.encoding):
                     pools[dialogue.task].append(dialogue)
 
         tasks = []

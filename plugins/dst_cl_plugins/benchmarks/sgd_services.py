@@ -61,7 +61,7 @@ class SgdServices(Sgd):
         for folder in SPLITS:
             schema = read_schema(root / folder / "schema.json") | schema
             for shard in sorted((root / folder).glob("dialogues_*.json")):
-                for dialogue in read_shard(shard, pools):
+                for dialogue in read_shard(shard, pools, source.encoding):
                     pools[dialogue.task][dialogue.id] = dialogue
         for name, pool in pools.items():
             if not (pool and name in schema):

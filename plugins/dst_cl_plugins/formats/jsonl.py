@@ -1,18 +1,19 @@
 """The project's own format."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
-from dst_cl import SPLITS, Dialogue, Format, read_dialogues
+from dst_cl import Dialogue, Format, Source, read_records
 
 
 class JsonLines(Format):
-    """The project's JSON Lines: one dialogue a line."""
+    """The project's JSON Lines: one dialogue a line, or all in one JSON array."""
 
     name = "jsonl"
+    generic = True
 
     def recognizes(self, path: Path) -> bool:
-        return path.is_file() and path.suffix.lower() in (".jsonl", ".ndjson")
+        return path.is_file() and path.suffix.lower() in (".jsonl", ".ndjson", ".json")
 
-    def read(self, path: Path, splits: Collection[str] = SPLITS) -> Iterable[Dialogue]:
-        return read_dialogues(path)
+    def read(self, source: Source) -> Iterable[Dialogue]:
+        return source.parse(read_records(source.existing_path(), source.encoding))

@@ -1,14 +1,25 @@
-"""MultiWOZ 2.0 and 2.1 (Budzianowski et al., 2018), in TRADE's layout and in the original."""
+"""MultiWOZ (Budzianowski et al., 2018): TRADE's layout, the original, and that of version 2.2."""
 
 import logging
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from attrs import evolve
 
-from dst_cl import DONTCARE, SPLITS, Dialogue, Format, Turn, domain_of, read_json, reading
+from dst_cl import (
+    DONTCARE,
+    SPLITS,
+    Dialogue,
+    Format,
+    Source,
+    Turn,
+    domain_of,
+    read_json,
+    read_lines,
+    reading,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -42,13 +53,13 @@ def canonical_slot(spelling: str) -> str | None:
     return _BY_LETTERS.get(_letters(spelling))
 
 
-def _state(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
-    state = {}
+def _state(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """A slot that comes twice has two accepted spellings."""
+    state: dict[str, list[str]] = {}
     for spelling, value in pairs:
-        if (slot := canonical_slot(spelling)) and (
-            value := value.strip().lower()
-        ) != "not mentioned":
-            state[slot] = DONTCARE if value in _DONTCARE_SPELLINGS else value
+        if (slot := canonical_slot(spelling)) and value.strip().lower() != "not mentioned":
+            value = value.strip().lower()
+            state.setdefault(slot, []).append(DONTCARE if value in _DONTCARE_SPELLINGS else value)
     return state
 
 
@@ -65,10 +76,10 @@ class TradeLayout(Format):
     def recognizes(self, path: Path) -> bool:
         return any((path / f"{split}_dials.json").is_file() for split in SPLITS)
 
-    def read(self, path: Path, splits: Collection[str] = SPLITS) -> Iterable[Dialogue]:
-        for split in splits:
-            if (file := path / f"{split}_dials.json").exists():
-                records = read_json(file)
+    def read(self, source: Source) -> Iterable[Dialogue]:
+        for split in source.splits:
+            if (file := source.existing_path() / f"{split}_dials.json").exists():
+                records = read_json(file, source.encoding)
                 with reading(file, "MultiWOZ in TRADE's layout"):
                     for record in records:
                         turns = map(self._turn, record["dialogue"])
@@ -89,10 +100,11 @@ class OriginalLayout(Format):
         folder = path.parent if path.name == "data.json" else path
         return (folder / "data.json").is_file() and any(folder.glob("*ListFile.*"))
 
-    def read(self, path: Path, splits: Collection[str] = SPLITS) -> Iterable[Dialogue]:
+    def read(self, source: Source) -> Iterable[Dialogue]:
+        path = source.existing_path()
         file = path if path.is_file() else path / "data.json"
         listed = {name: split for split in _LIST_FILES for name in self._list(file.parent, split)}
-        records = read_json(file)
+        records = read_json(file, source.encoding)
         with reading(file, "MultiWOZ's data.json"):
             if absent := sorted(listed.keys() - records.keys()):
                 logger.warning(
@@ -100,7 +112,7 @@ class OriginalLayout(Format):
                     *(file, len(absent), absent[0]),
                 )
             for name, record in records.items():
-                if (split := listed.get(name, "train")) in splits:
+                if (split := listed.get(name, "train")) in source.splits:
                     yield _dialogue(name, self._turns(record["log"]), split)
 
     @staticmethod
@@ -108,8 +120,7 @@ class OriginalLayout(Format):
         """Version 2.0 names these files .json, though they are plain text there too."""
         stem = _LIST_FILES[split]
         file = min(folder.glob(f"{stem}.*"), default=folder / f"{stem}.txt")
-        with reading(file, "a list of dialogues"):
-            return file.read_text(encoding="utf-8-sig").split()
+        return [name for line in read_lines(file) for name in line.split()]
 
     @staticmethod
     def _turns(log: Any) -> Iterator[Turn]:
@@ -124,3 +135,35 @@ class OriginalLayout(Format):
             )
             yield Turn(system=system.strip(), user=user["text"].strip(), state=state)
             system = answer["text"]
+
+
+class Version22(Format):
+    """MultiWOZ 2.2 (Zang et al., 2020): schema.json, and the folders train, dev and test."""
+
+    name = "multiwoz-2.2"
+
+    def recognizes(self, path: Path) -> bool:
+        return (path / "schema.json").is_file() and any(path.glob("*/dialogues_*.json"))
+
+    def read(self, source: Source) -> Iterable[Dialogue]:
+        for split in source.splits:
+            for file in sorted((source.existing_path() / split).glob("dialogues_*.json")):
+                records = read_json(file, source.encoding)
+                with reading(file, "a file of MultiWOZ 2.2 dialogues"):
+                    for record in records:
+                        yield _dialogue(record["dialogue_id"], self._turns(record["turns"]), split)
+
+    @staticmethod
+    def _turns(records: Any) -> Iterator[Turn]:
+        system = ""
+        for record in records:
+            if record["speaker"] != "USER":
+                system = record["utterance"]
+                continue
+            state = _state(
+                (slot, value)
+                for frame in record["frames"]
+                for slot, values in frame["state"]["slot_values"].items()
+                for value in values
+            )
+            yield Turn(system=system, user=record["utterance"], state=state)

@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import evolve
 
-from dst_cl import SPLITS, Dialogue, Format, Turn, domain_of, read_json, reading
+from dst_cl import SPLITS, Dialogue, Format, Source, Turn, domain_of, read_json, reading
 
 
 def _slot(service: str, name: str) -> str:
@@ -31,9 +31,11 @@ def read_schema(path: Path) -> dict[str, tuple[str, ...]]:
         }
 
 
-def read_shard(path: Path, tasks: Collection[str] | None = None) -> Iterator[Dialogue]:
+def read_shard(
+    path: Path, tasks: Collection[str] | None = None, encoding: str | None = None
+) -> Iterator[Dialogue]:
     """The dialogues of one file, or those of `tasks`. Ids repeat, so they name the folder."""
-    records = read_json(path)
+    records = read_json(path, encoding)
     with reading(path, "a file of SGD dialogues"):
         for record in records:
             said = [turn for turn in record["turns"] if turn["speaker"] == "USER"]
@@ -71,7 +73,8 @@ class SgdFormat(Format):
     def recognizes(self, path: Path) -> bool:
         return any((path / split / "schema.json").is_file() for split in SPLITS)
 
-    def read(self, path: Path, splits: Collection[str] = SPLITS) -> Iterable[Dialogue]:
-        for split in splits:
-            for shard in sorted((path / split).glob("dialogues_*.json")):
-                yield from (evolve(dialogue, split=split) for dialogue in read_shard(shard))
+    def read(self, source: Source) -> Iterable[Dialogue]:
+        for split in source.splits:
+            for shard in sorted((source.existing_path() / split).glob("dialogues_*.json")):
+                for dialogue in read_shard(shard, encoding=source.encoding):
+                    yield evolve(dialogue, split=split)

@@ -1,0 +1,10 @@
+"""The entry point of the backbones from outside the two papers."""
+
+from dst_cl import Component, hookimpl
+from dst_cl_contrib.pointer.backbone import Pointer
+from dst_cl_contrib.t5.backbone import T5
+
+
+@hookimpl
+def dst_cl_components() -> list[type[Component]]:
+    return [Pointer, T5]

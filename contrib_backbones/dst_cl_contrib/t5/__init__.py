@@ -1,0 +1,1 @@
+"""A sequence-to-sequence tracker, as most papers since 2021 have."""

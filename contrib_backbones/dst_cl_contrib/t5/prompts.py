@@ -1,0 +1,95 @@
+"""A conversation and its slots as a fill-in-the-blanks text, and the answers to it.
+
+The input is `system: ... user: ... hotel area: <0> hotel stars: <1>`, and the answer is
+`<0> north <1> <2>`: each value stands between its blank and the next.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from attrs import frozen
+
+SLOTS_PER_PROMPT = 32
+BLANKS = tuple(f"<extra_id_{number}>" for number in range(SLOTS_PER_PROMPT + 1))
+"""T5 was pretrained to fill these in. Other models get them as new tokens."""
+_NAME_TOKENS = 12
+LONGEST_QUERY = SLOTS_PER_PROMPT * (_NAME_TOKENS + 1) + 1
+
+
+@frozen
+class History:
+    """The last tokens of a conversation."""
+
+    text: str = ""
+    ids: tuple[int, ...] = ()
+    offsets: tuple[tuple[int, int], ...] = ()
+    truncated: bool = False
+
+    def spelling(self, ids: tuple[int, ...]) -> str | None:
+        """The latest text that has these tokens, which may hold characters that they lack."""
+        for first in range(len(self.ids) - len(ids), -1, -1):
+            if self.ids[first : first + len(ids)] == ids:
+                return self.text[self.offsets[first][0] : self.offsets[first + len(ids) - 1][1]]
+        return None
+
+
+@frozen
+class Prompt:
+    history: History
+    slots: tuple[str, ...]
+    ids: tuple[int, ...]
+
+
+class Prompter:
+    def __init__(self, tokenizer: Any, max_length: int, max_value_tokens: int) -> None:
+        self.tokenizer = tokenizer
+        self.blanks: list[int] = tokenizer.convert_tokens_to_ids([*BLANKS])
+        self.reserved = frozenset({*tokenizer.all_special_ids, *self.blanks}) - {
+            tokenizer.unk_token_id
+        }
+        """The tokens that no value holds."""
+        self._max_length, self._max_value_tokens = max_length, max_value_tokens
+
+    def extended(self, history: History, system: str, user: str) -> History:
+        said = (f" system: {system}" if system else "") + f" user: {user}"
+        pieces, start = self._pieces(said), len(history.text)
+        ids = (*history.ids, *(token for token, _ in pieces))
+        offsets = (*history.offsets, *((start + a, start + b) for _, (a, b) in pieces))
+        kept = slice(-self._max_length, None)
+        truncated = history.truncated or len(ids) > self._max_length
+        return History(history.text + said, ids[kept], offsets[kept], truncated)
+
+    def prompts(self, history: History, slots: Sequence[str]) -> list[Prompt]:
+        """At least one, so that a turn has a summary even where no slot is in scope."""
+        prompts = []
+        for start in range(0, max(len(slots), 1), SLOTS_PER_PROMPT):
+            group, ids = tuple(slots[start : start + SLOTS_PER_PROMPT]), [*history.ids]
+            for slot, blank in zip(group, self.blanks, strict=False):
+                words = slot.replace("_", " ").replace("-", " ")
+                ids += [*self._ids(f" {words}:")[-_NAME_TOKENS:], blank]
+            prompts.append(Prompt(history, group, (*ids, self.tokenizer.eos_token_id)))
+        return prompts
+
+    def answers(self, prompt: Prompt, state: Mapping[str, str]) -> tuple[list[list[int]], bool]:
+        """Each slot's tokens with the blank that ends them, and whether a value was cut."""
+        values = [self._ids(f" {state[slot]}") if slot in state else [] for slot in prompt.slots]
+        answers = [
+            [*value[: self._max_value_tokens], blank]
+            for value, blank in zip(values, self.blanks[1:], strict=False)
+        ]
+        return answers, any(len(value) > self._max_value_tokens for value in values)
+
+    def spelling(self, history: History, ids: Sequence[int]) -> str:
+        typed = history.spelling(tuple(ids))
+        return str(typed or self.tokenizer.decode(ids, skip_special_tokens=True)).strip()
+
+    def _ids(self, text: str) -> list[int]:
+        return [token for token, _ in self._pieces(text)]
+
+    def _pieces(self, text: str) -> list[tuple[int, tuple[int, int]]]:
+        """Without reserved tokens, or a user who typed one could end a value."""
+        encoded = self.tokenizer(
+            text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
+        )
+        pieces = zip(encoded["input_ids"], encoded["offset_mapping"], strict=True)
+        return [piece for piece in pieces if piece[0] not in self.reserved]

@@ -1,0 +1,75 @@
+"""The unified format of ConvLab-3 (Zhu et al., 2023)."""
+
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from lzma import LZMAError
+from pathlib import Path
+from typing import Any
+
+from dst_cl import Dialogue, Format, InputError, Source, read_records, reading
+
+_DIALOGUES = "dialogues.json"
+# RuntimeError is zipfile's word for a password or an unknown compression.
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, LZMAError, EOFError, RuntimeError)
+
+
+def _file(path: Path) -> Path | None:
+    if path.is_file() and path.suffix.lower() == ".zip":
+        return path
+    folder = path.parent if path.name == _DIALOGUES else path
+    for each in (folder, folder / "data"):
+        if (each / _DIALOGUES).is_file() and (each / "ontology.json").is_file():
+            return each / _DIALOGUES
+    return path / "data.zip" if (path / "data.zip").is_file() else None
+
+
+class ConvLab(Format):
+    """ConvLab-3's unified format: dialogues.json beside ontology.json, zipped or not."""
+
+    name = "convlab"
+
+    def recognizes(self, path: Path) -> bool:
+        return _file(path) is not None
+
+    def read(self, source: Source) -> Iterable[Dialogue]:
+        path = _file(source.existing_path()) or source.existing_path()
+        if path.name == _DIALOGUES:
+            yield from source.parse(_records(path, source))
+            return
+        try:
+            with reading(path, "a whole zip file"), zipfile.ZipFile(path) as archive:
+                names = [name for name in archive.namelist() if Path(name).name == _DIALOGUES]
+                if len(names) != 1:
+                    raise InputError(f"{path}: holds {len(names)} files named {_DIALOGUES}, not 1.")
+                yield from source.parse(_records(zipfile.Path(archive, names[0]), source))
+        except _ZIP_FAULTS as error:
+            raise InputError(f"{path}: not a whole zip file: {error}.") from error
+
+
+def _records(file: Path | zipfile.Path, source: Source) -> Iterator[tuple[str, Any]]:
+    for where, record in read_records(file, source.encoding):
+        with reading(where, "a ConvLab-3 dialogue"):
+            turns = list(_turns(record["turns"], source.labelled))
+            converted = {
+                "id": record["dialogue_id"],
+                "task": "-".join(sorted({*record.get("domains", ())} - {"general"})).lower(),
+                "split": record.get("data_split"),
+                "turns": turns,
+            }
+        yield where, converted
+
+
+def _turns(records: Any, labelled: bool) -> Iterator[dict[str, Any]]:
+    system = ""
+    for record in records:
+        if record["speaker"] != "user":
+            system = f"{system} {record['utterance']}".strip()
+            continue
+        state = {
+            f"{domain}-{slot}".lower(): value.split("|") if isinstance(value, str) else value
+            for domain, values in (record["state"] if labelled else {}).items()
+            for slot, value in values.items()
+        }
+        yield {"system": system, "user": record["utterance"], "state": state}
+        system = ""
