@@ -1,10 +1,16 @@
 """Helpers that several test files share."""
 
+from pathlib import Path
+
 import torch
 from safetensors.torch import load_file
 
-from dst_cl import Dialogue, Scope, Task, Turn
+from dst_cl import Dialogue, Scope, Task, Turn, read_dialogues
 from dst_cl.learning.step import total
+
+FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
+MODEL, DATA = FIXTURES / "pointer", FIXTURES / "dialogues.jsonl"
+DIALOGUES = [*read_dialogues(DATA)]
 
 METHODS = [
     *("finetune", "ewc", "lwf", "gem", "agem", "emr", "emar", "adaptercl"),
@@ -51,3 +57,7 @@ def overfit(backbone, slots, dialogues, steps, lr):
         total(backbone(batch).losses).backward()
         optimizer.step()
     return backbone.eval()
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}

@@ -14,7 +14,7 @@ def test_these_are_all_the_methods(registry):
     assert {e.name for e in registry.entries("method") if e.source == "dst-cl"} == {*METHODS}
 
 
-@pytest.mark.parametrize("backbone", ["somdst", "trade"])
+@pytest.mark.parametrize("backbone", ["somdst", "trade", "pointer", "t5"])
 def test_every_method_runs_and_none_equals_another(run, backbone):
     arguments = {
         "tasks": "taxi,hotel,bus",
@@ -25,12 +25,15 @@ def test_every_method_runs_and_none_equals_another(run, backbone):
     }
     settings = {"regularizer.ewc.samples": 4}
     trained = {}
-    for method in METHODS:
+    if backbone == "t5":
+        arguments["epochs"] = 1
+    methods = [each for each in METHODS if (backbone, each) != ("pointer", "kpn")]
+    for method in methods:
         results = run(backbone, settings if method == "ewc" else {}, method=method, **arguments)
         trained[method] = sum(
             each.double().abs().sum().item() for each in weights(results).values()
         )
-    assert len({*trained.values()}) == len(METHODS), trained
+    assert len({*trained.values()}) == len(methods), trained
 
 
 def test_replay_beats_fine_tuning(run):

@@ -237,8 +237,7 @@ class TestSavedModels:
             ("model.json", lambda b: b.replace(b'"format": 1', b'"format": 99'), "Upgrade dst-cl"),
             ("model.json", lambda b: b[:40], "not valid JSON"),
             ("weights.safetensors", lambda b: b[:-9], "damaged"),
-            ("weights.safetensors", lambda b: b.replace(b"gate.bias", b"gate.sIab"), "do not fit"),
-            ("memory.jsonl", lambda b: b.split(b"\n", 1)[1], "does not hold what"),
+            ("dialogues.json", lambda b: b.replace(b'"user"', b'"usr"'), "'user' is missing"),
         ],
     )
     def test_damage_is_named(self, run, registry, file, change, message):

@@ -11,9 +11,15 @@ from dst_cl._version import __version__
 
 if TYPE_CHECKING:
     from dst_cl.config.benchmarks import load_benchmark, read_dialogues
+    from dst_cl.data.audit import Audit, Finding, SlotCounts
     from dst_cl.data.dialogues import DONTCARE, SPLITS, Dialogue, Turn, domain_of
     from dst_cl.data.files import read_json, read_lines, read_records, reading
     from dst_cl.data.streams import Protocol, Scope, Stream, Task
+    from dst_cl.deployment.applying import Evaluation, Mistake, evaluate, predict
+    from dst_cl.deployment.erasing import StoredDialogue, list_memory, remove_from_memory
+    from dst_cl.deployment.gate import Comparison, RegressionError
+    from dst_cl.deployment.learn import Learned, learn
+    from dst_cl.deployment.preparing import check_data, convert_data
     from dst_cl.errors import InputError, PluginError, TrainingError
     from dst_cl.hooks.backbone import Backbone, Exchange, Tracked
     from dst_cl.hooks.component import Component
@@ -25,6 +31,7 @@ if TYPE_CHECKING:
     from dst_cl.hooks.signals import Loss, Origin, Output, Tap
     from dst_cl.hooks.sources import Archive, Benchmark, Format, Source
     from dst_cl.hooks.step import Example, Interlude, Phase, Step
+    from dst_cl.learning.conversation import Conversation
     from dst_cl.learning.tracker import Tracker
     from dst_cl.registry import Registry, hookimpl
     from dst_cl.runs.download import download
@@ -38,21 +45,28 @@ __all__ = [
     "DONTCARE",
     "SPLITS",
     "Archive",
+    "Audit",
     "Backbone",
     "Benchmark",
     "Candidates",
+    "Comparison",
     "Component",
+    "Conversation",
     "Defaults",
     "Dialogue",
     "Distiller",
+    "Evaluation",
     "Example",
     "Exchange",
+    "Finding",
     "Format",
     "InputError",
     "Interlude",
+    "Learned",
     "Loss",
     "MemoryPolicy",
     "Method",
+    "Mistake",
     "Origin",
     "Output",
     "Phase",
@@ -61,14 +75,17 @@ __all__ = [
     "Preset",
     "Protocol",
     "Registry",
+    "RegressionError",
     "Regularizer",
     "Results",
     "Scope",
     "Scores",
+    "SlotCounts",
     "SlotScores",
     "Source",
     "Step",
     "StepResult",
+    "StoredDialogue",
     "Stream",
     "Tap",
     "Task",
@@ -77,16 +94,23 @@ __all__ = [
     "TrainingError",
     "Turn",
     "__version__",
+    "check_data",
+    "convert_data",
     "domain_of",
     "download",
+    "evaluate",
     "hookimpl",
+    "learn",
+    "list_memory",
     "load_benchmark",
     "loading_pretrained",
+    "predict",
     "read_dialogues",
     "read_json",
     "read_lines",
     "read_records",
     "reading",
+    "remove_from_memory",
     "run",
     "score",
 ]
@@ -96,6 +120,13 @@ _HOMES = {
     "data.dialogues": ("DONTCARE", "SPLITS", "Dialogue", "Turn", "domain_of"),
     "data.files": ("read_json", "read_lines", "read_records", "reading"),
     "data.streams": ("Protocol", "Scope", "Stream", "Task"),
+    "data.audit": ("Audit", "Finding", "SlotCounts"),
+    "deployment.applying": ("Evaluation", "Mistake", "evaluate", "predict"),
+    "deployment.erasing": ("StoredDialogue", "list_memory", "remove_from_memory"),
+    "deployment.gate": ("Comparison", "RegressionError"),
+    "deployment.learn": ("Learned", "learn"),
+    "deployment.preparing": ("check_data", "convert_data"),
+    "learning.conversation": ("Conversation",),
     "errors": ("InputError", "PluginError", "TrainingError"),
     "hooks.backbone": ("Backbone", "Exchange", "Tracked"),
     "hooks.component": ("Component",),

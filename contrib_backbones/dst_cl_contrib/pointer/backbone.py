@@ -73,6 +73,7 @@ class Pointer(Backbone):
         dropout: float = field(default=0.1, validator=[ge(0), lt(1)])
         inertia: float = field(default=0.5, validator=[ge(0), lt(1)])
         veto: float = field(default=0.3, validator=[ge(0), lt(1)])
+        router_width: int = field(default=1024, validator=ge(2))
         max_length: int = field(default=256, validator=ge(16))
         max_value_tokens: int = field(default=16, validator=ge(1))
         cache_mb: int = field(default=2048, validator=ge(0))
@@ -112,7 +113,11 @@ class Pointer(Backbone):
             dropout=options.dropout,
         )
         self.heads = nn.ModuleList(Head(head["name"], self._shape) for head in heads)
-        self.router = None if self._shared else Router(self.encoder.layer_width, len(heads))
+        self.router = (
+            None
+            if self._shared
+            else Router(self.encoder.layer_width, options.router_width, len(heads))
+        )
 
     @property
     def _heads(self) -> list[Head]:

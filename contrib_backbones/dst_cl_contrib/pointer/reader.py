@@ -180,18 +180,16 @@ class Reader(nn.Module):
         return normed
 
     def _projected(self, reading: Reading) -> Tensor:
-        states = reading.states
-        if not (self.training and self.shape.dropout):
-            projected: Tensor = self.project(states)
-            return projected
-        # On a CPU, a random number for each token and feature would cost as much as the head. So
-        # the noise is one sliding row, and a turn's tokens share a dropout mask.
-        count, width = states.shape
-        noise = torch.randn(count + width - 1, device=states.device).unfold(0, width, 1)
-        masks = dropout(states.new_ones(len(reading.rows) // 2, width), self.shape.dropout)
-        states = states.add(noise, alpha=_NOISE) * masks.index_select(0, reading.utterance // 2)
-        projected = self.project(states)
-        return projected.masked_fill(torch.rand_like(states[:, :1]) < _WORD_DROPOUT, 0.0)
+        states, noisy = reading.states, self.training and self.shape.dropout > 0
+        if noisy:
+            # On a CPU, a random number for each token and feature would cost as much as the head.
+            # So the noise is one sliding row, and a turn's tokens share a dropout mask.
+            count, width = states.shape
+            noise = torch.randn(count + width - 1, device=states.device).unfold(0, width, 1)
+            masks = dropout(states.new_ones(len(reading.rows) // 2, width), self.shape.dropout)
+            states = states.add(noise, alpha=_NOISE) * masks.index_select(0, reading.utterance // 2)
+        tokens: Tensor = self.project(states)
+        return tokens * (torch.rand_like(states[:, :1]) > _WORD_DROPOUT) if noisy else tokens
 
     def _listed(
         self, reading: Reading, question: Question, vectors: Tensor, weights: Tensor

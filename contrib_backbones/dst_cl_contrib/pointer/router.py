@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-_FEATURES = 1024
 _RIDGE = 50.0
 
 
@@ -20,13 +19,13 @@ class Router(nn.Module):
     moments: Tensor
     weights: Tensor
 
-    def __init__(self, layer_width: int, heads: int) -> None:
+    def __init__(self, layer_width: int, features: int, heads: int) -> None:
         super().__init__()
-        directions = torch.randn(layer_width, _FEATURES - 1) / layer_width**0.5
+        directions = torch.randn(layer_width, features - 1) / layer_width**0.5
         self.register_buffer("directions", directions)
-        self.register_buffer("gram", torch.zeros(_FEATURES, _FEATURES))
-        self.register_buffer("moments", torch.zeros(_FEATURES, heads))
-        self.register_buffer("weights", torch.zeros(_FEATURES, heads))
+        self.register_buffer("gram", torch.zeros(features, features))
+        self.register_buffer("moments", torch.zeros(features, heads))
+        self.register_buffer("weights", torch.zeros(features, heads))
 
     def cues(self, states: Tensor) -> Tensor:
         """[features]: how far a turn's tokens reach in random directions, and a constant.
@@ -44,7 +43,7 @@ class Router(nn.Module):
             features = torch.stack([*map(self.cues, states)]).cummax(dim=0).values.cpu().double()
             gram.addmm_(features.T, features)
             moments.addmm_(features.T, concerned.double())
-        weights = torch.linalg.solve(gram + _RIDGE * torch.eye(_FEATURES), moments)
+        weights = torch.linalg.solve(gram + _RIDGE * torch.eye(len(gram)), moments)
         self.gram, self.moments, self.weights = (
             each.to(self.directions) for each in (gram, moments, weights)
         )

@@ -8,21 +8,21 @@ from typing import Any
 import click
 
 from dst_cl._version import __version__
+from dst_cl.cli.applying import evaluate, predict
 from dst_cl.cli.data import data
+from dst_cl.cli.learn import learn
+from dst_cl.cli.memory import memory
+from dst_cl.cli.output import fail
 from dst_cl.cli.plugins import plugins
 from dst_cl.cli.run import run
 from dst_cl.cli.score import score
+from dst_cl.cli.track import track
 from dst_cl.errors import InputError, TrainingError, printable
 
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         click.echo(f"Warning: {printable(record.getMessage())}", err=True)
-
-
-def _fail(message: str, status: int) -> None:
-    click.echo(printable(" ".join(message.split("\n"))), err=True)
-    raise click.exceptions.Exit(status)
 
 
 class _Program(click.Group):
@@ -38,13 +38,13 @@ class _Program(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            _fail(f"Error: {error}", 2)
+            fail(f"Error: {error}", 2)
         except (TrainingError, OSError) as error:
             if isinstance(error, BrokenPipeError):
                 raise
-            _fail(f"Error: {error}", 1)
+            fail(f"Error: {error}", 1)
         except KeyboardInterrupt as interrupt:
-            _fail(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]), 130)
+            fail(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]), 130)
         finally:
             for logger in loggers:
                 logger.removeHandler(handler)
@@ -52,7 +52,7 @@ class _Program(click.Group):
 
 @click.group(
     cls=_Program,
-    commands=[run, score, data, plugins],
+    commands=[learn, evaluate, predict, track, memory, run, score, data, plugins],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="dst-cl")

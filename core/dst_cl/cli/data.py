@@ -1,5 +1,6 @@
 """`dst-cl data`."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -7,12 +8,12 @@ import click
 
 import dst_cl
 from dst_cl.cli import options
-from dst_cl.cli.output import SYNTHETIC, print_json, print_table
+from dst_cl.cli.output import SYNTHETIC, cell, print_json, print_table
 
 
 @click.group()
 def data() -> None:
-    """Fetch and inspect data sets."""
+    """Fetch, inspect and convert dialogues."""
 
 
 @data.command()
@@ -53,3 +54,45 @@ def download(benchmark: str, out: str | None, url: str | None, sha256: str | Non
     folder = dst_cl.download(chosen, out or Path("data", benchmark), url=url, sha256=sha256)
     click.echo(chosen.archive.credit, err=True)
     click.echo(folder)
+
+
+@data.command()
+@click.argument("path", metavar="DATA")
+@options.encoding
+@options.as_json
+def check(path: str, encoding: str | None, as_json: bool) -> None:
+    """Count what your dialogues hold, and point out likely mistakes."""
+    from attrs import asdict
+
+    audit = dst_cl.check_data(path, encoding=encoding)
+    if as_json:
+        print_json(asdict(audit))
+        return
+    click.echo(f"{audit.dialogues} dialogues, {audit.turns} turns, {len(audit.slots)} slots.")
+    for kind, counts in (("Splits", audit.splits), ("Tasks", audit.tasks)):
+        listed = ", ".join(f"{name or 'not marked'} {count}" for name, count in counts.items())
+        click.echo(cell(f"{kind}: {listed}."))
+    click.echo()
+    print_table(
+        ["slot", "dialogues", "values", "values not in the text"],
+        [[slot, n.dialogues, n.values, len(n.unspelled)] for slot, n in audit.slots.items()],
+    )
+    click.echo()
+    for message in [finding.message for finding in audit.findings] or ["Nothing looks wrong."]:
+        click.echo(cell(message))
+
+
+@data.command()
+@click.argument("path", metavar="DATA")
+@click.option("--out", metavar="FILE", help="A new file. By default, standard output.")
+@options.encoding
+def convert(path: str, out: str | None, encoding: str | None) -> None:
+    """Write dialogues of any known format as JSON Lines."""
+    from dst_cl.data.records import to_record
+
+    if out is not None:
+        count = dst_cl.convert_data(path, out, encoding=encoding)
+        click.echo(cell(f"Wrote {count} dialogues to {out}."), err=True)
+        return
+    for record in [*map(to_record, dst_cl.read_dialogues(path, encoding=encoding))]:
+        click.echo(json.dumps(record))

@@ -29,6 +29,14 @@ encoding = click.option(
 tasks = click.option("--tasks", metavar="A,B", help="Only these tasks, in this order.")
 split = click.option("--split", metavar="FILE", help="The benchmark's split, as dialogue ids.")
 order = click.option("--order", type=int, help="Which of the benchmark's task orders.")
+device = click.option("--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")
+backbone = click.option("--backbone", metavar="NAME", help="The tracker model.")
+encoder = click.option("--encoder", metavar="NAME", help="Its Hugging Face model: name or folder.")
+method = click.option("--method", metavar="NAME", help="The continual-learning method.")
+memory_size = click.option("--memory-size", type=int, help="Dialogues kept over all tasks.")
+epochs = click.option("--epochs", type=int, help="Epochs for each task.")
+seed = click.option("--seed", type=int, help="The seed of every random choice in training.")
+from_model = click.option("--from", "from_model", metavar="MODEL", help="Start from a saved model.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 settings = click.option(
     "--set",

@@ -2,13 +2,18 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from dst_cl.errors import printable
 
 SYNTHETIC = "This data is synthetic: it shows that things work, and is not a benchmark."
+
+
+def fail(message: str, status: int) -> NoReturn:
+    click.echo(printable(" ".join(message.split("\n"))), err=True)
+    raise click.exceptions.Exit(status)
 
 
 def print_json(value: Any) -> None:

@@ -20,22 +20,22 @@ if TYPE_CHECKING:
 @options.tasks
 @options.split
 @options.order
-@click.option("--from", "from_model", metavar="MODEL", help="Start from a saved model.")
-@click.option("--backbone", metavar="NAME", help="The tracker model.")
-@click.option("--encoder", metavar="NAME", help="Its Hugging Face model: a name or a folder.")
-@click.option("--method", metavar="NAME", help="The continual-learning method.")
+@options.from_model
+@options.backbone
+@options.encoder
+@options.method
 @click.option("--memory", metavar="NAME", help="A memory policy in place of the method's, or none.")
-@click.option("--memory-size", type=int, help="Dialogues kept over all tasks.")
+@options.memory_size
 @click.option("--replay/--no-replay", default=None, help="Whether to train on the memory.")
 @click.option("--distill", metavar="A,B", help="Distillers in place of the method's, or none.")
 @click.option(
     "--regularizer", metavar="A,B", help="Regularizers in place of the method's, or none."
 )
-@click.option("--epochs", type=int, help="Epochs for each task.")
+@options.epochs
 @click.option("--batch-size", type=int, help="Examples in each update.")
 @click.option("--lr", type=float, help="The peak learning rate.")
-@click.option("--seed", type=int, help="The seed of every random choice in training.")
-@click.option("--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")
+@options.seed
+@options.device
 @click.option(
     "--eval-split", type=click.Choice(["test", "dev"]), help="dev is for tuning: no test data."
 )

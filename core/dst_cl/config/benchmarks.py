@@ -8,7 +8,7 @@ from typing import Any
 
 from attrs import evolve
 
-from dst_cl.config.layers import Layer, flatten, name_objects, section_of
+from dst_cl.config.layers import Layer, flatten, name_objects, refuse_empty, section_of
 from dst_cl.config.settings import Settings
 from dst_cl.data.dialogues import SPLITS, Dialogue
 from dst_cl.data.files import ENCODING
@@ -54,6 +54,7 @@ def read_dialogues(
 
     Unless `labelled`, they need no states.
     """
+    refuse_empty({"data": path})
     source = source_of(path, registry or Registry.installed(), encoding)
     return evolve(source, labelled=labelled).read()
 

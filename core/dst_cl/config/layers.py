@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dst_cl.data.files import read_text, reading
-from dst_cl.errors import PluginError
+from dst_cl.errors import InputError, PluginError
 from dst_cl.hooks.component import Component, plain_options, split_names
 from dst_cl.registry import Registry
 
@@ -40,6 +40,13 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> Layer:
                 os.fspath(value) if isinstance(value, os.PathLike) else value
             )
     return layer
+
+
+def refuse_empty(arguments: Mapping[str, Any]) -> None:
+    """An empty argument is an unset shell variable, unless it is a list."""
+    for name, value in arguments.items():
+        if value == "" and name not in LIST_SECTIONS:
+            raise InputError(f"The value of '{name}' is empty.")
 
 
 def read_layer(path: Path) -> Layer:

@@ -11,6 +11,7 @@ from dst_cl.config.benchmarks import build_benchmark, default_choices, load_stre
 from dst_cl.config.layers import (
     LIST_SECTIONS,
     METHOD_PARTS,
+    NONE,
     SINGLE_SECTIONS,
     Layer,
     flatten,
@@ -53,9 +54,31 @@ class Plan:
             **self.recipe.sections(),
         }
 
+    def description(self) -> str:
+        recipe, settings = self.recipe, self.settings
+        parts = [f"Backbone {self.backbone.name}"]
+        if recipe.method.name != NONE:
+            parts.append(f"method {recipe.method.name}{' (recommended)' * self.recommended}")
+        if recipe.policy:
+            use = "replayed" if settings.replay else "not replayed"
+            parts.append(f"memory {recipe.policy.name} ({settings.memory_size} dialogues, {use})")
+        for kind, chosen in (("distill", recipe.distillers), ("regularizer", recipe.regularizers)):
+            if chosen:
+                parts.append(f"{kind} {','.join(component.name for component in chosen)}")
+        return "; ".join(parts)
 
-def make_plan(file: Layer, flags: Layer, registry: Registry, model: Layer | None = None) -> Plan:
-    """Later wins: backbone, benchmark, the `model` to start from, preset, `file`, `flags`."""
+
+def make_plan(
+    file: Layer,
+    flags: Layer,
+    registry: Registry,
+    model: Layer | None = None,
+    stream: Stream | None = None,
+) -> Plan:
+    """Later wins: backbone, benchmark, the `model` to start from, preset, `file`, `flags`.
+
+    With a `stream`, the benchmark loads none.
+    """
 
     def layer(settings: Mapping[str, Any]) -> Layer:
         return name_objects(flatten(settings), registry)
@@ -83,7 +106,7 @@ def make_plan(file: Layer, flags: Layer, registry: Registry, model: Layer | None
         advice.append(layer(benchmark.recommended or backbone_class.recommended))
     _refuse_idle_options(chosen, flags, build_recipe(merge([*advice, chosen]), registry), registry)
 
-    stream = load_stream(benchmark, chosen, registry)
+    stream = stream or load_stream(benchmark, chosen, registry)
     merged = merge([*advice, layer(benchmark.defaults(name, stream)), chosen])
     if "epochs" in chosen and "min_updates" not in chosen:
         merged["min_updates"] = 0  # Whoever asks for two epochs expects two.

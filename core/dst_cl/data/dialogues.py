@@ -1,5 +1,7 @@
 """Turns, dialogues and slot names."""
 
+import hashlib
+import json
 from collections.abc import Iterable, Mapping, Sequence
 
 from attrs import Factory, field, frozen
@@ -71,8 +73,16 @@ class Dialogue:
         default=Factory(_labelled_domains, takes_self=True), kw_only=True
     )
     """What the tracker is told under scope `given`. By default, the domains that hold a value."""
+    unlabelled: tuple[str, ...] = field(default=(), kw_only=True)
+    """Slots whose values nobody recorded here. They are neither trained on nor scored."""
 
     @property
     def slots(self) -> tuple[str, ...]:
         """The slots that ever hold a value."""
         return tuple(sorted({slot for turn in self.turns for slot in turn.state}))
+
+
+def text_digest(dialogue: Dialogue) -> str:
+    """Equal for dialogues with the same words, whatever their ids and labels."""
+    words = [[normalized(turn.system), normalized(turn.user)] for turn in dialogue.turns]
+    return hashlib.sha256(json.dumps(words).encode()).hexdigest()[:12]

@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import evolve
 
-from dst_cl.data.dialogues import SPLITS, Dialogue, Turn
+from dst_cl.data.dialogues import SPLITS, Dialogue, Turn, domains_of
 
 MAX_TURNS = 1000
 MAX_SLOTS = 1000
@@ -21,19 +21,22 @@ _SPLIT_NAMES = {
 
 
 def to_record(dialogue: Dialogue) -> dict[str, Any]:
-    turns = [
-        {"system": turn.system, "user": turn.user}
-        | {"state": {slot: list(spellings) for slot, spellings in turn.state.items()}}
-        | ({} if turn.active is None else {"active": list(turn.active)})
-        for turn in dialogue.turns
-    ]
-    return {
-        "id": dialogue.id,
+    """As a user would write it: without what goes without saying."""
+    optional = {
         "task": dialogue.task,
         "split": dialogue.split,
-        "domains": list(dialogue.domains),
-        "turns": turns,
+        "unlabelled": [*dialogue.unlabelled],
     }
+    record = {"id": dialogue.id, **{key: value for key, value in optional.items() if value}}
+    if dialogue.domains != domains_of(dialogue.slots):
+        record["domains"] = [*dialogue.domains]
+    turns = [
+        {"system": turn.system, "user": turn.user}
+        | {"state": {slot: [*ways] if ways[1:] else ways[0] for slot, ways in turn.state.items()}}
+        | ({} if turn.active is None else {"active": [*turn.active]})
+        for turn in dialogue.turns
+    ]
+    return {**record, "turns": turns}
 
 
 def from_record(record: object, labelled: bool = True) -> Dialogue:
@@ -53,6 +56,7 @@ def from_record(record: object, labelled: bool = True) -> Dialogue:
         [_turn(members(turn, "a turn"), labelled) for turn in turns],
         task=text(record.get("task"), "'task'").strip(),
         split=_SPLIT_NAMES[split],
+        unlabelled=_texts(record.get("unlabelled") or [], "'unlabelled'"),
     )
     _limit(dialogue.slots, MAX_SLOTS, "it", "slots")
     if record.get("domains") is None:

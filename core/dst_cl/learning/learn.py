@@ -10,17 +10,20 @@ from attrs import frozen
 
 from dst_cl.config.recipe import Recipe, described
 from dst_cl.config.settings import Settings
+from dst_cl.data.dialogues import text_digest
 from dst_cl.data.streams import Task
 from dst_cl.hooks.step import Phase
 from dst_cl.learning.memory import shrunk
 from dst_cl.learning.observer import Observer
 from dst_cl.learning.seeds import seed_torch
 from dst_cl.learning.step import TrackerStep
-from dst_cl.learning.tracker import Tracker, grow
+from dst_cl.learning.tracker import Tracker, grow, trained_digests
 from dst_cl.learning.training import Effort, Training
 from dst_cl.learning.updates import Updater, teacher_from
 
 logger = logging.getLogger(__name__)
+
+_HABITS = ("memory_size", "replay", "replay_share")
 
 
 @frozen
@@ -70,6 +73,7 @@ class Learner:
             seed_torch(*step.enter("end"))
             tracker.backbone.after_step(step)
             self._consolidate(step)
+            self._keep_checks(task)
         training.effort.truncated_turns = step.truncated_turns()
         return training.effort
 
@@ -95,7 +99,7 @@ class Learner:
             if task.name not in tracker.memory:
                 tracker.memory = step.next_memory()
         self._collect_states()
-        for lost in {task.name for task in tracker.tasks} - {task.name for task in tasks}:
+        for lost in sorted({task.name for task in tracker.tasks} - {task.name for task in tasks}):
             blind = [f"the regularizer '{each.name}'" for each in behind if not each.uses_memory]
             if recipe.policy and lost not in tracker.memory:
                 blind.append("the memory")
@@ -112,6 +116,22 @@ class Learner:
         self._collect_states()
         self.tracker.memory = step.next_memory()
         self.tracker.memory_choice = self._memory_choice()
+        kept = {name: getattr(self.settings, name) for name in _HABITS}
+        self.tracker.habits = {**self.tracker.habits, **self.recipe.sections(), **kept}
+
+    def _keep_checks(self, task: Task) -> None:
+        """Add some of the task's dev dialogues, and drop whatever has now been trained on."""
+        checks = dict(self.tracker.checks)
+        held = {text_digest(each): each for each in checks.get(task.name, ())}
+        offered = {text_digest(each): each for each in task.dev}
+        trained = trained_digests(self.tracker)
+        fresh = sorted(offered.keys() - held.keys() - trained)[: self.settings.check_size]
+        checks[task.name] = tuple((held | offered)[digest] for digest in (*held, *fresh))
+        self.tracker.checks = {
+            name: unseen
+            for name, dialogues in checks.items()
+            if (unseen := tuple(each for each in dialogues if text_digest(each) not in trained))
+        }
 
     def _memory_choice(self) -> dict[str, Any]:
         if self.recipe.policy is None:

@@ -59,7 +59,7 @@ class TrackerStep(Step):
         self.old_data = tuple(old_data)
         self.batch_size = settings.batch_size
         self.compute = Compute.choose(str(tracker.device), settings.precision)
-        self.number = [known.name for known in tracker.tasks].index(task.name)
+        self.number = max(n for n, known in enumerate(tracker.tasks) if known.name == task.name)
         self._tracker = tracker
         self._settings = settings
         self._policy = policy
@@ -116,7 +116,8 @@ class TrackerStep(Step):
     def next_memory(self) -> Memory:
         if self._policy is None:
             return self.memory
-        dialogues, slots = self.task.train, self.task.slots
+        dialogues = (*self.memory.get(self.task.name, ()), *self.task.train)
+        slots = self.task.slots
 
         def slot_vectors(tap: str) -> Tensor:
             examples = [self._examples_of(dialogue, domains_of(slots)) for dialogue in dialogues]
@@ -133,6 +134,9 @@ class TrackerStep(Step):
 
     def _examples_of(self, dialogue: Dialogue, domains: Sequence[str]) -> list[Example]:
         scope = self._tracker.scope_of(domains)
+        if dialogue.unlabelled:
+            slots = tuple(slot for slot in scope.slots if slot not in dialogue.unlabelled)
+            scope = Scope(slots, scope.domains)
         # The cache holds the dialogue too, so that its id() cannot pass to another.
         key = (id(dialogue), scope)
         if key not in self._encoded:

@@ -5,15 +5,17 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import torch
 from attrs import asdict, define, evolve, field, fields_dict
 
-from dst_cl.data.dialogues import Dialogue
+from dst_cl.data.dialogues import Dialogue, domains_of, text_digest
 from dst_cl.data.streams import Protocol, Scope, Task, training_fingerprint
-from dst_cl.errors import InputError
-from dst_cl.hooks.backbone import Backbone, Exchange
+from dst_cl.errors import InputError, unknown
+from dst_cl.hooks.backbone import Backbone, Exchange, Tracked
+from dst_cl.learning.conversation import Conversation
 from dst_cl.learning.devices import choose_device
 from dst_cl.learning.memory import Memory
 from dst_cl.learning.seeds import seed_torch
@@ -35,9 +37,14 @@ class Tracker:
     device: torch.device
     tasks: tuple[LearnedTask, ...] = ()
     memory: Memory = field(factory=dict)
+    checks: Memory = field(factory=dict)
+    """Dialogues of each task that were never trained on, for the regression gate."""
     memory_choice: dict[str, Any] = field(factory=dict)
     """The policy and the budget that last chose the memory."""
+    habits: dict[str, Any] = field(factory=dict)
+    """The method that it last learned with, as settings. `learn` goes on with them."""
     regularizer_states: dict[str, dict[str, Any]] = field(factory=dict)
+    _lock: Lock = field(factory=Lock)
 
     @classmethod
     def load(
@@ -48,12 +55,14 @@ class Tracker:
         registry: Registry | None = None,
     ) -> "Tracker":
         """Open a saved model, or the model of a finished run. It needs no network."""
-        return open_tracker(Path(folder), registry or Registry.installed(), choose_device(device))
+        return open_tracker(
+            Path(folder).expanduser(), registry or Registry.installed(), choose_device(device)
+        )
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a new model folder, whole or not at all."""
         saved = SavedModel(**{name: getattr(self, name) for name in fields_dict(SavedModel)})
-        write_model(Path(folder), saved)
+        write_model(Path(folder).expanduser(), saved)
 
     @property
     def slots(self) -> tuple[str, ...]:
@@ -61,6 +70,15 @@ class Tracker:
 
     def scope_of(self, domains: Sequence[str]) -> Scope:
         return self.protocol.scope_of(domains, self.slots)
+
+    def conversation(self, domains: Sequence[str] = ()) -> Conversation:
+        """Open a conversation. With `domains`, only their slots are tracked."""
+        domains = [domains] if isinstance(domains, str) else domains
+        known = domains_of(self.slots)
+        for stranger in sorted({*domains} - {*known}):
+            raise unknown("domain", stranger, known)
+        scope = Protocol(scope="given").scope_of(domains, self.slots)
+        return Conversation(self._track, self.backbone.start(scope))
 
     def predict(self, dialogues: Iterable[Dialogue]) -> Iterator[Prediction]:
         """A prediction for each turn, in order. The tracker carries its own state forward.
@@ -79,15 +97,21 @@ class Tracker:
         return score_predictions(self.predict(numbered), numbered, self.protocol, self.slots)
 
     @torch.no_grad()
-    def _predict_together(self, dialogues: Sequence[Dialogue]) -> list[Prediction]:
+    def _track(self, carried: Sequence[Any], exchanges: Sequence[Exchange]) -> list[Tracked]:
         # Always in fp32: in bf16, a prediction would depend on what shares its batch.
+        with self._lock:  # Neither tokenizers nor adapters' hooks can serve two threads at once.
+            if self.backbone.training:
+                self.backbone.eval()
+            return self.backbone.track(carried, exchanges)
+
+    def _predict_together(self, dialogues: Sequence[Dialogue]) -> list[Prediction]:
         self.backbone.eval()
         carried = [self.backbone.start(self.scope_of(each.domains)) for each in dialogues]
         predictions: list[list[Prediction]] = [[] for _ in dialogues]
         for number in range(max(len(dialogue.turns) for dialogue in dialogues)):
             live = [i for i, dialogue in enumerate(dialogues) if number < len(dialogue.turns)]
             turns = [dialogues[i].turns[number] for i in live]
-            answers = self.backbone.track(
+            answers = self._track(
                 [carried[i] for i in live],
                 [Exchange(system=turn.system, user=turn.user) for turn in turns],
             )
@@ -132,7 +156,13 @@ def grow(tracker: Tracker, task: Task, seed: int) -> None:
     seed_torch(seed, len(tracker.tasks), "grow")
     tracker.backbone.grow(Task(task.name, task.slots, task.train))
     tracker.backbone.to(tracker.device)
-    tracker.tasks = (*tracker.tasks, LearnedTask(task.name, task.slots, training_fingerprint(task)))
+    digests = tuple(sorted({*map(text_digest, task.train)}))
+    learned = LearnedTask(task.name, task.slots, training_fingerprint(task), digests)
+    tracker.tasks = (*tracker.tasks, learned)
+
+
+def trained_digests(tracker: Tracker) -> frozenset[str]:
+    return frozenset(digest for task in tracker.tasks for digest in task.digests)
 
 
 def zero_shot_copy(tracker: Tracker, task: Task, seed: int) -> Tracker:

@@ -34,10 +34,8 @@ def run_stream(
     settings, split = plan.settings, plan.settings.eval_split
     compute = Compute.choose(settings.device, settings.precision)
     tracker = starting_tracker(plan, folder, len(journal.steps), registry, compute.device)
-    tasks, learned = (
-        {task.name: task for task in plan.stream.tasks},
-        [t.name for t in tracker.tasks],
-    )
+    tasks = {task.name: task for task in plan.stream.tasks}
+    learned = dict.fromkeys(task.name for task in tracker.tasks)
     seen = [tasks[name] for name in learned if name in tasks]
     ahead = [task for name, task in tasks.items() if name not in learned]
     folder.commit(journal)

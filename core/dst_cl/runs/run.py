@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from dst_cl.config.layers import NONE, Layer, flatten, merge, read_layer
+from dst_cl.config.layers import flatten, merge, read_layer, refuse_empty
 from dst_cl.config.plan import Plan, make_plan
 from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone
@@ -24,7 +24,7 @@ from dst_cl.runs.folder import MAY_CHANGE, Journal, RunFolder
 from dst_cl.runs.loop import check_stream, run_stream
 from dst_cl.runs.progress import ProgressDisplay
 from dst_cl.runs.results import Results
-from dst_cl.storage.models import read_architecture
+from dst_cl.runs.starting import model_layer
 
 PathLike = str | os.PathLike[str]
 
@@ -92,9 +92,7 @@ def run(
         "forward_transfer": forward_transfer,
         "preset": preset,
     }
-    for name, value in {**named, "config": config, "out": out}.items():
-        if value == "" and name not in ("distill", "regularizer"):  # An unset shell variable.
-            raise InputError(f"The value of '{name}' is empty.")
+    refuse_empty({**named, "config": config, "out": out})
     flags = flatten(named) | flatten(settings or {})
     registry = Registry((registry or Registry.installed()).entries())
 
@@ -106,7 +104,7 @@ def run(
         if resume and config is None and flags.keys() <= {*MAY_CHANGE} and folder.config.exists():
             config = folder.config
     file = {} if config is None else read_layer(Path(config))
-    plan = make_plan(file, flags, registry, _model_layer(merge([file, flags]).get("from_model")))
+    plan = make_plan(file, flags, registry, model_layer(merge([file, flags]).get("from_model")))
     check_stream(plan)
     compute = Compute.choose(plan.settings.device, plan.settings.precision)
     folder = folder or RunFolder(_new_folder(plan))
@@ -122,7 +120,8 @@ def run(
         journal = earlier or Journal(resolved, fingerprint)
         journal.config = resolved
         observer.note(f"{'Resuming' if earlier else 'Starting'} {folder.path} on {compute}.")
-        observer.note(_description(plan))
+        kind = "synthetic data" if plan.stream.synthetic else "benchmark"
+        observer.note(f"{plan.description()}; {kind} {plan.benchmark.name}.")
         try:
             return run_stream(plan, folder, journal, registry, observer)
         except KeyboardInterrupt as interrupt:
@@ -132,30 +131,7 @@ def run(
             raise
 
 
-def _model_layer(from_model: Any) -> Layer:
-    if not from_model:
-        return {}
-    architecture = read_architecture(Path(str(from_model)).expanduser())
-    return flatten({"backbone": architecture.backbone, "method": architecture.wrapped_by})
-
-
 def _new_folder(plan: Plan) -> Path:
     return (
         Path("runs") / f"{plan.benchmark.name}-{plan.backbone.name}-{datetime.now():%Y%m%d-%H%M%S}"
     )
-
-
-def _description(plan: Plan) -> str:
-    recipe, settings = plan.recipe, plan.settings
-    parts = []
-    if recipe.policy:
-        use = "replayed" if settings.replay else "not replayed"
-        parts.append(f"memory {recipe.policy.name} ({settings.memory_size} dialogues, {use})")
-    for kind, components in (("distill", recipe.distillers), ("regularizer", recipe.regularizers)):
-        if components:
-            parts.append(f"{kind} {','.join(component.name for component in components)}")
-    if recipe.method.name != NONE:
-        why = " (recommended)" if plan.recommended else ""
-        parts.insert(0, f"method {recipe.method.name}{why}")
-    kind = "synthetic data" if plan.stream.synthetic else "benchmark"
-    return "; ".join([f"Backbone {plan.backbone.name}", *parts, f"{kind} {plan.benchmark.name}."])

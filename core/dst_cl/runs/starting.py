@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from dst_cl.config.layers import flatten
+from dst_cl.config.layers import Layer, flatten
 from dst_cl.config.plan import Plan
 from dst_cl.config.recipe import described
 from dst_cl.data.streams import training_fingerprint
@@ -21,21 +21,38 @@ logger = logging.getLogger(__name__)
 def starting_tracker(
     plan: Plan, folder: RunFolder, steps_done: int, registry: Registry, device: torch.device
 ) -> Tracker:
-    method, protocol = plan.recipe.method, plan.stream.protocol
-    wraps = method.wrap(plan.backbone) is not plan.backbone
-    asked = Architecture(described(plan.backbone), described(method) if wraps else None)
     if steps_done:
         path = folder.model if folder.model.exists() else folder.model_after(steps_done)
-        return open_tracker(path, registry, device, asked)
+        return open_tracker(path, registry, device, _architecture(plan))
+    tracker = first_tracker(plan, registry, device)
+    _check_tasks(plan, tracker)
+    return tracker
+
+
+def first_tracker(plan: Plan, registry: Registry, device: torch.device) -> Tracker:
+    """The `--from` model, or a fresh one."""
+    asked, protocol = _architecture(plan), plan.stream.protocol
     if not plan.settings.from_model:
         return new_tracker(asked, protocol, registry, device, plan.settings.seed)
-
     path = Path(plan.settings.from_model)
     _check_architecture(read_architecture(path), asked, plan.backbone.adjustable)
     tracker = open_tracker(path, registry, device, asked)
     tracker.protocol = protocol
-    _check_tasks(plan, tracker)
     return tracker
+
+
+def model_layer(from_model: object) -> Layer:
+    """The settings that the `--from` model fixes."""
+    if not from_model:
+        return {}
+    architecture = read_architecture(Path(str(from_model)).expanduser())
+    return flatten({"backbone": architecture.backbone, "method": architecture.wrapped_by})
+
+
+def _architecture(plan: Plan) -> Architecture:
+    method = plan.recipe.method
+    wraps = method.wrap(plan.backbone) is not plan.backbone
+    return Architecture(described(plan.backbone), described(method) if wraps else None)
 
 
 def _check_architecture(
@@ -57,21 +74,20 @@ def _check_architecture(
 
 def _check_tasks(plan: Plan, tracker: Tracker) -> None:
     offered = {task.name: task for task in plan.stream.tasks}
-    for learned in tracker.tasks:
-        if learned.name in offered:
-            if training_fingerprint(offered.pop(learned.name)) != learned.fingerprint:
+    for name in dict.fromkeys(task.name for task in tracker.tasks):
+        if name in offered:
+            lessons = {task.fingerprint for task in tracker.tasks if task.name == name}
+            if training_fingerprint(offered.pop(name)) not in lessons:
                 raise InputError(
-                    f"The --from model learned '{learned.name}' from other training dialogues than "
-                    "this run has. To learn these too, give their task another name."
+                    f"The --from model learned '{name}' from other training dialogues than "
+                    "this run has. To learn these too, use `learn`, or rename their task."
                 )
         elif plan.recipe.method.needs_old_data:
             raise InputError(
                 f"The method '{plan.recipe.method.name}' needs the data of every task that the "
-                f"--from model has learned, and '{learned.name}' is not in this run."
+                f"--from model has learned, and '{name}' is not in this run."
             )
         else:
-            logger.warning(
-                "The model's task '%s' is not in this run, so it is not scored.", learned.name
-            )
+            logger.warning("The model's task '%s' is not in this run, so it is not scored.", name)
     if not offered:
         raise InputError("The --from model has already learned every task of this run.")

@@ -50,6 +50,10 @@ def scored_part(state: Mapping[str, V], turn: Turn, protocol: Protocol) -> dict[
     return {slot: value for slot, value in state.items() if domain_of(slot) in turn.active}
 
 
+def labelled_part(state: Mapping[str, V], dialogue: Dialogue) -> dict[str, V]:
+    return {slot: value for slot, value in state.items() if slot not in dialogue.unlabelled}
+
+
 def score_predictions(
     predictions: Iterable[Prediction],
     dialogues: Sequence[Dialogue],
@@ -62,15 +66,18 @@ def score_predictions(
     right = right_with_any = 0
     for dialogue in dialogues:
         in_scope = dict.fromkeys(protocol.scope_of(dialogue.domains, slots).slots)
+        in_scope = labelled_part(in_scope, dialogue)
         for number, turn in enumerate(dialogue.turns):
-            predicted = scored_part(states[dialogue.id, number], turn, protocol)
-            listed = scored_part(turn.state, turn, protocol)
+            predicted = labelled_part(
+                scored_part(states[dialogue.id, number], turn, protocol), dialogue
+            )
+            listed = labelled_part(scored_part(turn.state, turn, protocol), dialogue)
             gold = listed if protocol.matching == "any" else {s: v[:1] for s, v in listed.items()}
-            judged = _judge(predicted, gold)
+            judged = judge(predicted, gold)
             for slot in {*scored_part(in_scope, turn, protocol), *judged}:
                 outcomes[slot][judged.get(slot, "empty")] += 1
             right += all(outcome == "correct" for outcome in judged.values())
-            right_with_any += all(each == "correct" for each in _judge(predicted, listed).values())
+            right_with_any += all(each == "correct" for each in judge(predicted, listed).values())
 
     overall = sum(outcomes.values(), Counter[str]())
     # A wrong value is both a false positive and a false negative.
@@ -86,7 +93,7 @@ def score_predictions(
     )
 
 
-def _judge(predicted: Mapping[str, str], gold: Mapping[str, Sequence[str]]) -> dict[str, str]:
+def judge(predicted: Mapping[str, str], gold: Mapping[str, Sequence[str]]) -> dict[str, str]:
     judged = dict.fromkeys(gold, "missed")
     for slot, value in predicted.items():
         if not is_filled(value):

@@ -1,0 +1,77 @@
+"""`dst-cl learn`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import dst_cl
+from dst_cl.cli import options
+from dst_cl.cli.allocator import keep_freed_memory
+from dst_cl.cli.output import cell, fail, print_json, print_table
+
+if TYPE_CHECKING:
+    from dst_cl.deployment.gate import Comparison
+
+
+@click.command()
+@click.argument("data")
+@click.option("--out", metavar="MODEL", required=True, help="A new folder for the model.")
+@options.from_model
+@click.option(
+    "--task", metavar="NAME", help="A name for DATA's task, or which of several to learn."
+)
+@click.option(
+    "--max-forgetting",
+    metavar="POINTS",
+    type=float,
+    help="Exit 3 and write nothing if an old task's JGA falls by more, beyond chance.",
+)
+@click.option("--check-size", type=int, help="Dialogues of each task kept for that check, or 0.")
+@options.encoding
+@options.backbone
+@options.encoder
+@options.method
+@options.memory_size
+@options.epochs
+@options.seed
+@options.device
+@click.option("--config", metavar="FILE", help="Settings in TOML.")
+@options.settings
+@options.as_json
+def learn(as_json: bool, **arguments: Any) -> None:
+    """Train a tracker on your own dialogues, or add them to a saved one.
+
+    DATA is JSON Lines, CSV or any other format that `dst-cl plugins` lists. The old data is not
+    needed, and the --from model never changes.
+    """
+    keep_freed_memory()
+    try:
+        learned = dst_cl.learn(**arguments)
+    except dst_cl.RegressionError as error:
+        _print_comparisons(error.comparisons, as_json)
+        fail(f"Error: {error}", 3)
+    _print_comparisons(learned.comparisons, as_json)
+    click.echo(f"Saved in {cell(learned.folder)}", err=as_json)
+
+
+def _print_comparisons(comparisons: Sequence["Comparison"], as_json: bool) -> None:
+    from attrs import asdict
+
+    if as_json:
+        print_json({"comparisons": [*map(asdict, comparisons)]})
+        return
+    print_table(
+        ["task", "scored on", "dialogues", "JGA before", "JGA after"],
+        [
+            [
+                each.task,
+                "check set" if each.old else "new dev set",
+                each.dialogues,
+                each.before,
+                each.after,
+            ]
+            for each in comparisons
+        ],
+        texts=2,
+    )

@@ -1,0 +1,65 @@
+"""`dst-cl track`."""
+
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import click
+
+import dst_cl
+from dst_cl.cli import options
+from dst_cl.cli.output import cell
+
+if TYPE_CHECKING:
+    from dst_cl.learning.conversation import Conversation
+
+_HELP = """Type what the user says. Start a line with 'system:' for what the system says first.
+/reset starts a new dialogue, and /quit or Ctrl-D ends."""
+
+
+@click.command(epilog=_HELP)
+@click.argument("model")
+@options.device
+def track(model: str, device: str | None) -> None:
+    """Type a dialogue, and watch its state change."""
+    tracker = dst_cl.Tracker.load(model, device=device or "auto")
+    conversation, system, prompt = tracker.conversation(), "", ""
+    if sys.stdin.isatty():
+        click.echo(_HELP, err=True)
+        prompt = "> "
+    while (line := _next_line(prompt)) != "/quit":
+        speaker, colon, rest = line.partition(":")
+        if line == "/reset":
+            conversation, system = tracker.conversation(), ""
+            click.echo("New dialogue.")
+        elif colon and speaker.lower() == "system":
+            system = f"{system} {rest.strip()}".strip()
+        elif line:
+            before = conversation.state
+            conversation.feed(
+                rest.strip() if colon and speaker.lower() == "user" else line, system=system
+            )
+            system = ""
+            _print_state(conversation, before)
+
+
+def _next_line(prompt: str) -> str:
+    try:
+        return input(prompt).removeprefix("\ufeff").strip()
+    except EOFError:
+        return "/quit"
+    except UnicodeError as error:
+        raise dst_cl.InputError(f"The input is not {sys.stdin.encoding} text.") from error
+
+
+def _print_state(conversation: "Conversation", before: Mapping[str, str]) -> None:
+    """+ marks a new slot, ~ a changed one, and - one that was emptied."""
+    state, confidence = conversation.state, conversation.confidence
+    for slot in sorted({*before, *state}):
+        if slot not in state:
+            click.echo(cell(f"- {slot}"))
+        else:
+            mark = "+" if slot not in before else "~" if state[slot] != before[slot] else " "
+            click.echo(cell(f"{mark} {slot} = {state[slot]} ({confidence[slot]:.0%})"))
+    if not (before or state):
+        click.echo("  (no values)")

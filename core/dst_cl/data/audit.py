@@ -1,0 +1,141 @@
+"""What is in a set of dialogues, and what in it looks like a mistake."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import combinations, pairwise
+
+from attrs import frozen
+
+from dst_cl.data.dialogues import DONTCARE, Dialogue, domain_of, normalized, text_digest
+
+_ALIKE = 0.88
+_NAMED = 3
+
+
+@frozen(kw_only=True)
+class SlotCounts:
+    dialogues: int
+    values: int
+    """How many different ones it holds."""
+    unspelled: list[str]
+    """The values that a dialogue holds although none of its turns spells them, commonest first."""
+
+
+@frozen
+class Finding:
+    kind: str
+    """`unspelled_values`, `similar_slots`, `repeated_dialogues` or `partial_states`."""
+    message: str
+
+
+@frozen(kw_only=True)
+class Audit:
+    dialogues: int
+    turns: int
+    splits: dict[str, int]
+    """Counts of dialogues, as are `tasks`. Those that name none are under the empty text."""
+    tasks: dict[str, int]
+    slots: dict[str, SlotCounts]
+    findings: list[Finding]
+
+
+def audit(dialogues: Sequence[Dialogue]) -> Audit:
+    slots = _slot_counts(dialogues)
+    unspelled = [
+        Finding("unspelled_values", f"{slot} holds values that its text lacks: {_some(values)}.")
+        for slot, counts in slots.items()
+        if (values := counts.unspelled)
+    ]
+    return Audit(
+        dialogues=len(dialogues),
+        turns=sum(len(dialogue.turns) for dialogue in dialogues),
+        splits=dict(Counter(dialogue.split for dialogue in dialogues)),
+        tasks=dict(Counter(dialogue.task for dialogue in dialogues)),
+        slots=slots,
+        findings=[*partial_states(dialogues), *_repeats(dialogues), *_similar(slots), *unspelled],
+    )
+
+
+def _slot_counts(dialogues: Sequence[Dialogue]) -> dict[str, SlotCounts]:
+    uses = Counter(slot for dialogue in dialogues for slot in dialogue.slots)
+    values: defaultdict[str, set[str]] = defaultdict(set)
+    unspelled: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for dialogue in dialogues:
+        text = "\n".join(f"{turn.system}\n{turn.user}" for turn in dialogue.turns).lower()
+        held = dict.fromkeys(pair for turn in dialogue.turns for pair in turn.state.items())
+        for slot, spellings in held:
+            values[slot].add(normalized(spellings[0]))
+            if not any(each == DONTCARE or each in text for each in map(normalized, spellings)):
+                unspelled[slot][spellings[0]] += 1
+    return {
+        slot: SlotCounts(
+            dialogues=uses[slot],
+            values=len(values[slot]),
+            unspelled=[value for value, _ in unspelled[slot].most_common()],
+        )
+        for slot in sorted(uses)
+    }
+
+
+def partial_states(dialogues: Sequence[Dialogue]) -> Iterator[Finding]:
+    """In whole states, a filled slot is nearly always still filled a turn later."""
+    kept: defaultdict[str, list[bool]] = defaultdict(list)
+    for dialogue in dialogues:
+        for turn, later in pairwise(dialogue.turns):
+            kept[dialogue.task] += [slot in later.state for slot in turn.state]
+    for task, fates in kept.items():
+        if (lost := fates.count(False)) > len(fates) / 2:
+            yield Finding(
+                "partial_states",
+                f"{lost} of {len(fates)} values{f' in {task}' if task else ''} are gone one turn "
+                "later. Each turn needs the whole state, not only what changed.",
+            )
+
+
+def _repeats(dialogues: Sequence[Dialogue]) -> Iterator[Finding]:
+    groups = defaultdict(list)
+    for dialogue in dialogues:
+        groups[text_digest(dialogue)].append(dialogue)
+    repeated = [
+        " = ".join(f"{name} ({split})" for split, name in names.items())
+        for group in groups.values()
+        if len(names := {each.split or "train": each.id for each in group}) > 1
+    ]
+    if repeated:
+        message = (
+            f"Some dialogues stand in several splits, which inflates scores: {_some(repeated)}."
+        )
+        yield Finding("repeated_dialogues", message)
+
+
+def _similar(slots: Iterable[str]) -> Iterator[Finding]:
+    for one, other in combinations(slots, 2):
+        if _same_letters(one, other) or all(map(_alike, _parts(one), _parts(other))):
+            yield Finding("similar_slots", f"'{one}' and '{other}' may be one slot.")
+
+
+def _parts(slot: str) -> tuple[str, str]:
+    return domain_of(slot), slot.partition("-")[2] or slot
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))
+
+
+def _same_letters(one: str, other: str) -> bool:
+    return _letters(one) == _letters(other)
+
+
+def _alike(one: str, other: str) -> bool:
+    """Names that differ in a number, such as `hotels_1` and `hotels_2`, differ on purpose."""
+    if re.findall(r"\d+", one) != re.findall(r"\d+", other):
+        return False
+    matcher = SequenceMatcher(None, _letters(one), _letters(other))
+    return matcher.quick_ratio() >= _ALIKE and matcher.ratio() >= _ALIKE
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f", and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more

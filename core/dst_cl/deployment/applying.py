@@ -1,0 +1,136 @@
+"""A saved model on users' files. It is told no domain and no task."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
+
+from attrs import evolve, frozen
+
+from dst_cl.config.benchmarks import read_dialogues
+from dst_cl.data.dialogues import SPLITS, Dialogue, text_digest
+from dst_cl.data.streams import Protocol
+from dst_cl.deployment.lessons import in_known_terms
+from dst_cl.errors import InputError, unknown
+from dst_cl.learning.tracker import Tracker, trained_digests
+from dst_cl.registry import Registry
+from dst_cl.scoring.predictions import Prediction
+from dst_cl.scoring.scorer import Scores, judge, labelled_part, score_predictions
+
+logger = logging.getLogger(__name__)
+
+PathLike = str | os.PathLike[str]
+
+
+@frozen(kw_only=True)
+class Mistake:
+    """A slot that goes wrong, at the turn in which it first does."""
+
+    id: str
+    turn: int
+    system: str
+    user: str
+    slot: str
+    gold: str | None
+    predicted: str | None
+
+
+@frozen(kw_only=True)
+class Evaluation:
+    split: str
+    """The split that was scored, or `all`."""
+    dialogues: int
+    scores: Scores
+    mistakes: tuple[Mistake, ...]
+
+    @property
+    def worst_slots(self) -> list[str]:
+        """The slots with errors, the worst first."""
+        rates = {slot: each.error_rate for slot, each in self.scores.slots.items()}
+        return sorted(filter(rates.get, rates), key=lambda slot: -rates[slot])
+
+
+def predict(
+    model: PathLike | Tracker,
+    data: PathLike,
+    *,
+    encoding: str | None = None,
+    device: str = "auto",
+    registry: Registry | None = None,
+) -> Iterator[Prediction]:
+    """A prediction for each turn of `data`, which needs no labels. It reads as it goes."""
+    dialogues = read_dialogues(data, encoding=encoding, labelled=False, registry=registry)
+    first = [*islice(dialogues, 1)]  # A bad file is reported before a model is loaded.
+    return _predictions(_unhinted(model, device, registry), chain(first, dialogues))
+
+
+def evaluate(
+    model: PathLike | Tracker,
+    data: PathLike,
+    *,
+    eval_split: str | None = None,
+    encoding: str | None = None,
+    device: str = "auto",
+    registry: Registry | None = None,
+) -> Evaluation:
+    """Score a model on `data`: by default on its test split, or on all of it if it marks none."""
+    if eval_split not in (None, "all", *SPLITS):
+        raise unknown("split", str(eval_split), ["all", *SPLITS])
+    dialogues = [*read_dialogues(data, encoding=encoding, registry=registry)]
+    split = eval_split or ("test" if any(each.split == "test" for each in dialogues) else "all")
+    dialogues = [each for each in dialogues if split in ("all", each.split or "train")]
+    if not dialogues:
+        raise InputError(f"{data}: holds no {split} dialogues.")
+    tracker = _unhinted(model, device, registry)
+    dialogues = in_known_terms(dialogues, tracker.slots)
+    if strange := {slot for each in dialogues for slot in each.slots} - {*tracker.slots}:
+        logger.warning("The model does not know %s.", ", ".join(sorted(strange)))
+    trained = trained_digests(tracker)
+    if seen := sum(text_digest(each) in trained for each in dialogues):
+        logger.warning("The model was trained on %d of these %d dialogues.", seen, len(dialogues))
+
+    predictions = [*_predictions(tracker, iter(dialogues))]
+    states = {(each.id, each.turn): each.state for each in predictions}
+    return Evaluation(
+        split=split,
+        dialogues=len(dialogues),
+        scores=score_predictions(predictions, dialogues, tracker.protocol, tracker.slots),
+        mistakes=tuple(_mistakes(dialogues, states)),
+    )
+
+
+def _unhinted(model: PathLike | Tracker, device: str, registry: Registry | None) -> Tracker:
+    if not isinstance(model, Tracker):
+        model = Tracker.load(model, device=device, registry=registry)
+    return evolve(model, protocol=Protocol())
+
+
+def _predictions(tracker: Tracker, dialogues: Iterator[Dialogue]) -> Iterator[Prediction]:
+    cut = 0
+    for prediction in tracker.predict(dialogues):
+        cut += prediction.truncated
+        yield prediction
+    if cut:
+        logger.warning("A length limit of the backbone cut %d turns.", cut)
+
+
+def _mistakes(
+    dialogues: Sequence[Dialogue], states: Mapping[tuple[str, int], Mapping[str, str]]
+) -> Iterator[Mistake]:
+    for dialogue in dialogues:
+        standing: set[str] = set()
+        for number, turn in enumerate(dialogue.turns):
+            state = states[dialogue.id, number]
+            judged = labelled_part(judge(state, turn.state), dialogue)
+            wrong = {slot for slot, outcome in judged.items() if outcome != "correct"}
+            for slot in sorted(wrong - standing):
+                yield Mistake(
+                    id=dialogue.id,
+                    turn=number,
+                    system=turn.system,
+                    user=turn.user,
+                    slot=slot,
+                    gold=turn.values.get(slot),
+                    predicted=state.get(slot),
+                )
+            standing = wrong
