@@ -55,7 +55,7 @@ class Pointer(Backbone):
     name = "pointer"
     defaults: ClassVar[Mapping[str, Any]] = {
         "epochs": 8,
-        "min_updates": 400,
+        "min_updates": 600,
         "batch_size": 4,
         "lr": 3e-3,
         "precision": "fp32",

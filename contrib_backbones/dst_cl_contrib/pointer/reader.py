@@ -120,6 +120,7 @@ class Reader(nn.Module):
         self.summarize = nn.Linear(width, 1)
         self.peak_norm = nn.LayerNorm(width)
         self.pooled = nn.Linear(width, width)
+        self.partner = nn.Linear(width, width)
         self.general = nn.Linear(width, width)
         self.mention_norm = nn.LayerNorm(width)
         self.listing = nn.Linear(width, width)
@@ -151,7 +152,9 @@ class Reader(nn.Module):
         pooled = weights @ rows  # The weights of padding are exactly zero.
         summary = pooled[:, 0] + self.peak_norm(rows.max(dim=1).values)
         vectors = self.pooled(pooled[:, 1:]) + self.general(summary)[:, None] + slots
-        vectors = gelu(self.mention_norm(vectors))
+        # "Any is fine" is about whichever slot the other speaker brought up.
+        partners = pooled[:, 1:].unflatten(0, (-1, 2)).flip(1).flatten(0, 1)
+        vectors = gelu(self.mention_norm(vectors + self.partner(partners)))
         listed = self._listed(reading, question, vectors, weights[:, 1:])
 
         of_lists = pad(listed, (0, 1), value=NEVER).logsumexp(dim=2)

@@ -2,6 +2,8 @@
 
 import hashlib
 import logging
+from collections.abc import Mapping
+from typing import Any
 
 from attrs import evolve
 
@@ -21,6 +23,10 @@ class Files(Benchmark):
         # Every split, or tuning would take a missing test set for one to set aside.
         tasks = evolve(source, splits=SPLITS).tasks()
         return Stream(tuple(_task(name, dialogues) for name, dialogues in tasks.items()))
+
+    def defaults(self, backbone: str, stream: Stream) -> Mapping[str, Any]:
+        """Users' tasks are smaller than a benchmark's, so they can afford more epochs."""
+        return {"epochs": 16} if backbone == "pointer" else {}
 
 
 def _task(name: str, dialogues: list[Dialogue]) -> Task:
