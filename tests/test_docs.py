@@ -1,6 +1,7 @@
 import re
 import runpy
 from pathlib import Path
+from shutil import copytree
 
 import pytest
 from attrs import fields_dict
@@ -9,6 +10,7 @@ from dst_cl import read_dialogues
 from dst_cl.config.layers import read_layer
 from dst_cl.config.plan import make_plan
 from dst_cl.config.settings import Settings
+from support import MODEL
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,6 +48,14 @@ def test_the_sample_files_are_valid(registry):
     )
     Path("d.jsonl").write_text(blocks("docs/files.md", "json")[0])
     assert next(read_dialogues("d.jsonl")).slots == ("taxi-destination",)
+    Path("d.csv").write_text(blocks("docs/files.md", "csv")[0])
+    assert next(read_dialogues("d.csv")).turns[1].values["taxi-people"] == "2"
+
+
+def test_the_conversation_example_runs(capsys):
+    copytree(MODEL, "v2")
+    exec(blocks("docs/domains.md", "python")[0])
+    assert "taxi-destination museum" in capsys.readouterr().out
 
 
 def test_every_setting_and_option_is_documented(registry):
