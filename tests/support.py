@@ -1,12 +1,15 @@
 """Helpers that several test files share."""
 
+import os
+import signal
 from pathlib import Path
 
 import torch
+from attrs import evolve
 from safetensors.torch import load_file
 
-from dst_cl import Dialogue, Scope, Task, Turn, read_dialogues
-from dst_cl.learning.step import total
+from dst_cl import Dialogue, Regularizer, Scope, Task, Turn, read_dialogues
+from dst_cl.learning.gradients import total
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 MODEL, DATA = FIXTURES / "pointer", FIXTURES / "dialogues.jsonl"
@@ -29,6 +32,23 @@ def weights(results):
 def same_weights(one, other):
     ours, theirs = weights(one), weights(other)
     return ours.keys() == theirs.keys() and all(ours[name].equal(theirs[name]) for name in ours)
+
+
+def assert_same_run(one, other):
+    assert same_weights(one, other)
+    for name in ("predictions.jsonl", "config.toml", "model/dialogues.json"):
+        assert (one.folder / name).read_bytes() == (other.folder / name).read_bytes()
+    ours, theirs = ([evolve(step, train_seconds=0) for step in each.steps] for each in (one, other))
+    assert (ours, one.start) == (theirs, other.start)
+
+
+class Fatal(Regularizer):
+    """Ends its process as the system does when memory runs out."""
+
+    name = "fatal"
+
+    def after_epoch(self, step):
+        os.kill(os.getpid(), signal.SIGKILL)
 
 
 def said(user, system="", **state):

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from dst_cl import Dialogue, Exchange, Scope
-from dst_cl.learning.step import total
+from dst_cl.learning.gradients import total
 from dst_cl.testing import BackboneContract, ToyBackbone
 from dst_cl_contrib.pointer.backbone import Pointer
 from dst_cl_contrib.t5.backbone import T5
@@ -68,7 +68,7 @@ def tracked(backbone, slots, *utterances):
 def test_values_come_back_as_typed(backbone):
     """Neither the vocabulary nor the learned spellings hold these: they are copied."""
     dialogues = [Dialogue("d", [said(f"I want {value} now", a_x=value)]) for value in AS_TYPED]
-    overfit(grown(backbone, ["a-x"]), ["a-x"], dialogues, steps=200, lr=1e-2)
+    overfit(grown(backbone, ["a-x"]), ["a-x"], dialogues, steps=300, lr=5e-3)
     answers = [tracked(backbone, ["a-x"], f"I want {value} now").state for value in AS_TYPED]
     assert answers == [{"a-x": value} for value in AS_TYPED]
 

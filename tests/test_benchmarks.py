@@ -135,5 +135,5 @@ class TestRealData:
 
     def test_the_original_layout(self, real_data, caplog):
         stream = load_benchmark("multiwoz", real_data / "formats" / "multiwoz-original")
-        assert stream.stats()["dialogues"]["test"] == pytest.approx(804, abs=15)
+        assert stream.stats()["dialogues"]["test"] == 788  # The paper has 787.
         assert "PMUL4707" in caplog.text

@@ -25,15 +25,13 @@ def test_every_method_runs_and_none_equals_another(run, backbone):
     }
     settings = {"regularizer.ewc.samples": 4}
     trained = {}
-    if backbone == "t5":
-        arguments["epochs"] = 1
     methods = [each for each in METHODS if (backbone, each) != ("pointer", "kpn")]
     for method in methods:
         results = run(backbone, settings if method == "ewc" else {}, method=method, **arguments)
         trained[method] = sum(
             each.double().abs().sum().item() for each in weights(results).values()
         )
-    assert len({*trained.values()}) == len(methods), trained
+    assert len({*trained.values()}) == len(methods), str(trained)
 
 
 def test_replay_beats_fine_tuning(run):

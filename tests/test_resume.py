@@ -14,17 +14,7 @@ import dst_cl
 from dst_cl import InputError, Results
 from dst_cl.runs.folder import RunFolder
 from dst_cl.testing import ToyBackbone
-from support import same_weights
-
-FILES = ("predictions.jsonl", "config.toml", "model/memory.jsonl")
-
-
-def assert_same_run(one, other):
-    assert same_weights(one, other)
-    for name in FILES:
-        assert (one.folder / name).read_bytes() == (other.folder / name).read_bytes()
-    ours, theirs = ([evolve(step, train_seconds=0) for step in each.steps] for each in (one, other))
-    assert (ours, one.start) == (theirs, other.start)
+from support import assert_same_run
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from attrs import evolve
 import dst_cl
 from dst_cl import InputError, Phase, Results, Tracker, TrainingError
 from dst_cl.config.settings import Settings
+from dst_cl.learning import training
 from dst_cl.learning.batches import replay_count
 from dst_cl.learning.course import Course
 from dst_cl.testing import ToyBackbone, ToyBenchmark
@@ -21,11 +22,7 @@ def test_the_folder_holds_what_the_manual_says(run):
     folder = results.folder
     names = {path.name for path in folder.iterdir()} - {".lock"}
     assert names == {"config.toml", "model", "predictions.jsonl", "results.json"}
-    assert {path.suffix for path in (folder / "model").rglob("*.*")} == {
-        ".json",
-        ".jsonl",
-        ".safetensors",
-    }
+    assert {path.suffix for path in (folder / "model").rglob("*.*")} == {".json", ".safetensors"}
 
     document = json.loads((folder / "results.json").read_text())
     assert Results.load(folder) == results
@@ -107,22 +104,20 @@ def test_test_data_changes_no_weight(run):
     ],
 )
 def test_what_an_epoch_is_selected_on(run, monkeypatch, selection, expected):
-    seen, evaluate = [], Tracker.evaluate
-    monkeypatch.setattr(
-        Tracker, "evaluate", lambda self, dev: seen.append(dev) or evaluate(self, dev)
-    )
+    seen, evaluate = [], training.scores
+    monkeypatch.setattr(training, "scores", lambda *each: seen.append(each[1]) or evaluate(*each))
     run(settings={"protocol.selection": selection}, method="emr", tasks="taxi,hotel", epochs=1)
     assert {(dialogue.task, dialogue.split) for dialogue in seen[-1]} == expected
 
 
 def test_the_best_epoch_is_kept_and_patience_ends_the_rest(run, monkeypatch):
-    snapshots, scores, evaluate = [], iter([10, 50, 20, 30, 99]), Tracker.evaluate
+    snapshots, scores, evaluate = [], iter([10, 50, 20, 30, 99]), training.scores
 
-    def scripted(self, dev):
-        snapshots.append(self.backbone.gate.weight.clone())
-        return evolve(evaluate(self, dev), jga=next(scores))
+    def scripted(tracker, dev, ranks):
+        snapshots.append(tracker.backbone.gate.weight.clone())
+        return evolve(evaluate(tracker, dev, ranks), jga=next(scores))
 
-    monkeypatch.setattr(Tracker, "evaluate", scripted)
+    monkeypatch.setattr(training, "scores", scripted)
     results = run(settings={"patience": 2}, tasks="taxi", epochs=5)
     assert len(snapshots) == 4
     assert weights(results)["gate.weight"].equal(snapshots[1])

@@ -3,7 +3,7 @@ import torch
 import transformers
 
 from dst_cl import Exchange, InputError, Scope
-from dst_cl.learning.step import total
+from dst_cl.learning.gradients import total
 from dst_cl_plugins.backbones.somdst.backbone import SomDst
 from dst_cl_plugins.backbones.somdst.inputs import Inputs
 from dst_cl_plugins.backbones.text import copied_spelling, tokens_in

@@ -31,10 +31,12 @@ if TYPE_CHECKING:
     from dst_cl.hooks.signals import Loss, Origin, Output, Tap
     from dst_cl.hooks.sources import Archive, Benchmark, Format, Source
     from dst_cl.hooks.step import Example, Interlude, Phase, Step
+    from dst_cl.hooks.transfer import to_device
     from dst_cl.learning.conversation import Conversation
     from dst_cl.learning.tracker import Tracker
     from dst_cl.registry import Registry, hookimpl
     from dst_cl.runs.download import download
+    from dst_cl.runs.many import Outcome, run_many
     from dst_cl.runs.rescoring import score
     from dst_cl.runs.results import Results, StepResult
     from dst_cl.runs.run import run
@@ -68,6 +70,7 @@ __all__ = [
     "Method",
     "Mistake",
     "Origin",
+    "Outcome",
     "Output",
     "Phase",
     "PluginError",
@@ -112,7 +115,9 @@ __all__ = [
     "reading",
     "remove_from_memory",
     "run",
+    "run_many",
     "score",
+    "to_device",
 ]
 
 _HOMES = {
@@ -138,9 +143,11 @@ _HOMES = {
     "hooks.signals": ("Loss", "Origin", "Output", "Tap"),
     "hooks.sources": ("Archive", "Benchmark", "Format", "Source"),
     "hooks.step": ("Example", "Interlude", "Phase", "Step"),
+    "hooks.transfer": ("to_device",),
     "learning.tracker": ("Tracker",),
     "registry": ("Registry", "hookimpl"),
     "runs.download": ("download",),
+    "runs.many": ("Outcome", "run_many"),
     "runs.rescoring": ("score",),
     "runs.results": ("Results", "StepResult"),
     "runs.run": ("run",),

@@ -26,6 +26,7 @@ from dst_cl import (
     Tracked,
     domain_of,
     read_json,
+    to_device,
 )
 from dst_cl_contrib.pointer.batches import Labelled, gold_of, hints_of, label, lay_out
 from dst_cl_contrib.pointer.encoder import FrozenEncoder
@@ -245,12 +246,11 @@ class Pointer(Backbone):
             flat = [turn for each in turns for turn in each]
             states = self.encoder.states(flat, self.encoder.for_training, device)
             menu = self._heads[number].menu(slots)
-            reading = lay_out(turns, states, self.options.max_value_tokens, device)
-            gold = gold_of(dialogues, menu, device)
-            hints = hints_of(dialogues, menu, device)
-            rows = torch.tensor(places, device=device)
-            jobs.append(Job(number, menu, reading, gold, hints, rows))
-        return jobs
+            reading = lay_out(turns, states, self.options.max_value_tokens)
+            labels = (gold_of(dialogues, menu), hints_of(dialogues, menu))
+            real = (reading.grid[:, 1::2] > 0).nonzero(as_tuple=True)
+            jobs.append(Job(number, menu, reading, *labels, torch.tensor(places), real))
+        return to_device(jobs, device)
 
     def forward(self, batch: list[Job], taps: frozenset[str] = frozenset()) -> Output:
         return forward(self._heads, batch, taps, self.options.width, self._device)
@@ -285,7 +285,7 @@ class Pointer(Backbone):
         for (number, slots, done, _), places in groups.items():
             unheard = [conversations[place].turns[done:] for place in places]
             held = [state for place in places for state in conversations[place].states[done:]]
-            reading = lay_out(unheard, held, self.options.max_value_tokens, device)
+            reading = to_device(lay_out(unheard, held, self.options.max_value_tokens), device)
             behind = [threads[place][number] for place in places]
             advanced = advance(heads[number], heads[number].menu(slots), behind, unheard, reading)
             for place, thread in zip(places, advanced, strict=True):

@@ -65,7 +65,6 @@ def lay_out(
     dialogues: Sequence[Sequence[Tokens]],
     states: Sequence[Tensor],
     longest: int,
-    device: torch.device,
 ) -> Reading:
     """`states` are those of the dialogues' turns, in order."""
     turns = [turn for dialogue in dialogues for turn in dialogue]
@@ -75,14 +74,14 @@ def lay_out(
     # Every utterance ends in a special token, so no span that avoids them can leave its own.
     special = torch.cat([table[:, 2] % (KINDS // 2) == SPECIAL, torch.ones(longest - 1)])
     return Reading(
-        states=torch.cat([*states]).to(device).float(),
-        initials=table[:, 1].to(device),
-        kinds=table[:, 2].to(device),
-        cases=table[:, 3].to(device),
-        utterance=torch.repeat_interleave(lengths).to(device),
-        spans=(special.unfold(0, longest, 1).cumsum(dim=1) == 0).to(device),
-        rows=_places(lengths, -1).to(device),
-        grid=_places(counts, 0).to(device),
+        states=torch.cat([*states]),
+        initials=table[:, 1],
+        kinds=table[:, 2],
+        cases=table[:, 3],
+        utterance=torch.repeat_interleave(lengths),
+        spans=(special.unfold(0, longest, 1).cumsum(dim=1) == 0),
+        rows=_places(lengths, -1),
+        grid=_places(counts, 0),
     )
 
 
@@ -100,6 +99,8 @@ class Gold:
     targets: int
     wanted: Tensor
     """[B, S, T]: the target after each turn, and -1 at padding."""
+    cells: tuple[Tensor, ...]
+    """The dialogue, slot and turn of each place in `wanted` that is not padding."""
     spans: Tensor
     """[6, spans]: the target, utterance in its dialogue, and in the batch, token, length, slot."""
     listed: Tensor
@@ -111,7 +112,7 @@ def _first_tokens(dialogues: Sequence[Labelled]) -> list[int]:
     return [0, *accumulate(len(part.offsets) for part in utterances)]
 
 
-def gold_of(dialogues: Sequence[Labelled], menu: Menu, device: torch.device) -> Gold:
+def gold_of(dialogues: Sequence[Labelled], menu: Menu) -> Gold:
     longest = max(len(each.turns) for each in dialogues)
     first_tokens = _first_tokens(dialogues)
     wanted, spans, listed = [], [], []
@@ -134,11 +135,13 @@ def gold_of(dialogues: Sequence[Labelled], menu: Menu, device: torch.device) -> 
         first += 2 * turns
 
     def indices(rows: Sequence[Sequence[int]], *shape: int) -> Tensor:
-        return torch.tensor(rows, dtype=torch.long, device=device).view(*shape)
+        return torch.tensor(rows, dtype=torch.long).view(*shape)
 
+    table = indices(wanted, len(dialogues), len(menu.slots), longest)
     return Gold(
         targets=count,
-        wanted=indices(wanted, len(dialogues), len(menu.slots), longest),
+        wanted=table,
+        cells=(table >= 0).nonzero(as_tuple=True),
         spans=indices(spans, len(spans), 6).T,
         listed=indices(listed, len(listed), 4).T,
     )
@@ -154,11 +157,11 @@ class Hints:
     """[3, values]: the utterance, slot and column."""
     nothing: Tensor
     """[U, S]: whether it may say nothing."""
-    judged: Tensor
-    """[U, S]. A system's offer that was turned down is in no state, so its silence is unknown."""
+    judged: tuple[Tensor, ...]
+    """Cells of [U, S]. An offer that was turned down is in no state, so its silence is unknown."""
 
 
-def hints_of(dialogues: Sequence[Labelled], menu: Menu, device: torch.device) -> Hints:
+def hints_of(dialogues: Sequence[Labelled], menu: Menu) -> Hints:
     first_tokens = _first_tokens(dialogues)
     spans: set[tuple[int, ...]] = set()
     listed: set[tuple[int, ...]] = set()
@@ -180,10 +183,15 @@ def hints_of(dialogues: Sequence[Labelled], menu: Menu, device: torch.device) ->
         first += 2 * len(dialogue.turns)
 
     def indices(rows: set[tuple[int, ...]], width: int) -> Tensor:
-        return torch.tensor(sorted(rows), dtype=torch.long, device=device).view(len(rows), width).T
+        return torch.tensor(sorted(rows), dtype=torch.long).view(len(rows), width).T
 
-    nothing = torch.ones(first, len(menu.slots), dtype=torch.bool, device=device)
+    nothing = torch.ones(first, len(menu.slots), dtype=torch.bool)
     nothing[(*indices(sure, 2),)] = False
     judged = ~nothing
     judged[1::2] = True
-    return Hints(spans=indices(spans, 4), listed=indices(listed, 3), nothing=nothing, judged=judged)
+    return Hints(
+        spans=indices(spans, 4),
+        listed=indices(listed, 3),
+        nothing=nothing,
+        judged=judged.nonzero(as_tuple=True),
+    )

@@ -7,6 +7,7 @@ import torch
 from attrs import frozen
 from torch import Tensor, nn
 
+from dst_cl import to_device
 from dst_cl_contrib.pointer.follower import Follower
 from dst_cl_contrib.pointer.reader import Mentions, Question, Reader, Reading, Shape
 
@@ -53,7 +54,7 @@ class Table(nn.Module):
     def _rows(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
         blocks: Any = self.blocks
         meanings = torch.cat([block.meanings for block in blocks])
-        places = torch.tensor([self._places[text] for text in texts], device=meanings.device)
+        places = to_device(torch.tensor([self._places[text] for text in texts]), meanings.device)
         return meanings[places], torch.cat([block.offsets for block in blocks])[places]
 
 
@@ -139,7 +140,7 @@ class Head(nn.Module):
     def read(self, reading: Reading, menu: Menu) -> Mentions:
         slots = self.slot_vectors(menu.slots)
         values, meanings = self.value_table([*menu.values])
-        lists = menu.lists.to(slots.device)
+        lists = to_device(menu.lists, slots.device)
         question = Question(slots=slots, values=values, meanings=meanings, lists=lists)
         mentions: Mentions = self.reader(reading, question)
         return mentions

@@ -7,7 +7,7 @@ import torch
 from attrs import frozen
 from torch import Tensor
 
-from dst_cl import Loss, Output, Tap
+from dst_cl import Loss, Output, Tap, to_device
 from dst_cl_contrib.pointer.batches import Gold, Hints
 from dst_cl_contrib.pointer.follower import SOURCES
 from dst_cl_contrib.pointer.head import Head, Menu
@@ -28,6 +28,8 @@ class Job:
     hints: Hints
     examples: Tensor
     """[B]: their places in the batch."""
+    turns: tuple[Tensor, ...]
+    """The dialogue and the number of each turn."""
 
 
 def forward(
@@ -43,20 +45,20 @@ def forward(
         head, grid = heads[job.head], job.reading.grid
         mentions = head.read(job.reading, job.menu)
         if "summary" in taps:
-            dialogue, turn = (grid[:, 1::2] > 0).nonzero(as_tuple=True)
+            dialogue, turn = job.turns
             rows["summary"].append(mentions.summary.unflatten(0, (-1, 2)).mean(dim=1))
             rows["turns"].append(torch.stack([job.examples[dialogue], turn], dim=1))
         if not job.menu.slots:
             continue
         followed = head.follower(mentions, grid)
-        real = job.gold.wanted >= 0
+        real = job.gold.cells
         believed, stepped = surprises(mentions, followed, grid, job.gold)
         rows["state"].append(believed[real])
         rows["change"].append(stepped[real])
         rows["mentions"].append(misreadings(mentions, job.hints))
         if taps:
-            dialogue, slot, turn = real.nonzero(as_tuple=True)
-            places = torch.tensor([*map(names.index, job.menu.slots)], device=device)
+            dialogue, slot, turn = real
+            places = to_device(torch.tensor([*map(names.index, job.menu.slots)]), device)
             rows["cells"].append(torch.stack([job.examples[dialogue], places[slot], turn], dim=1))
             choices = followed.choices[real]
             written = choices[:, SOURCES:].logsumexp(dim=1, keepdim=True)

@@ -4,7 +4,7 @@ Shapes: N tokens, U utterances, B dialogues, T turns, S slots, V listed values, 
 """
 
 import torch
-from attrs import frozen
+from attrs import evolve, frozen
 from torch import Tensor, nn
 from torch.nn.functional import dropout, gelu, normalize, pad, softplus
 
@@ -40,7 +40,7 @@ class Reading:
     """The turns of several dialogues, with their tokens end to end."""
 
     states: Tensor
-    """[N, encoder width]"""
+    """[N, encoder width], as the cache holds them."""
     initials: Tensor
     """[N], as are `kinds` and `cases`."""
     kinds: Tensor
@@ -133,6 +133,7 @@ class Reader(nn.Module):
 
     def forward(self, reading: Reading, question: Question) -> Mentions:
         slots, width = question.slots, self.shape.width
+        reading = evolve(reading, states=reading.states.float())
         tokens = self._tokens(reading)
         queries = self.queries(slots).view(-1, width) * width**-0.5
         scores = (tokens @ queries.T).float().view(len(tokens), len(slots), 4)

@@ -22,6 +22,7 @@ from dst_cl import (
     Task,
     Tracked,
     loading_pretrained,
+    to_device,
 )
 from dst_cl_contrib.t5.decoding import fill_in, padded
 from dst_cl_contrib.t5.prompts import BLANKS, LONGEST_QUERY, History, Prompt, Prompter
@@ -40,6 +41,8 @@ class _Batch:
     """[P, answer length]: the decoder's input."""
     tokens: Tensor
     """[7, N]: the prompt, place in `fed`, gold token, closing blank, example, slot and step."""
+    firsts: Tensor
+    """The tokens that begin an answer."""
     slot_names: tuple[str, ...]
     histories: Tensor
     """[2, examples]: each one's first prompt, and how many of its tokens are the history."""
@@ -172,32 +175,38 @@ class T5(Backbone):
                         row.append(token)
                 fed.append(row[:-1])
                 prompts.append(prompt)
-        device = self.model.device
-        ids, mask = padded([prompt.ids for prompt in prompts], device)
-        return _Batch(
+        ids, mask = padded([prompt.ids for prompt in prompts])
+        table = torch.tensor(tokens, dtype=torch.long).view(-1, 7).T
+        batch = _Batch(
             ids=ids,
             mask=mask,
-            fed=padded(fed, device)[0],
-            tokens=torch.tensor(tokens, dtype=torch.long, device=device).view(-1, 7).T,
+            fed=padded(fed)[0],
+            tokens=table,
+            firsts=(table[-1] == 0).nonzero().squeeze(1),
             slot_names=tuple(slots),
-            histories=torch.tensor(histories, device=device).T,
+            histories=torch.tensor(histories).T,
         )
+        return to_device(batch, self.model.device)
 
     def forward(self, batch: _Batch, taps: frozenset[str] = frozenset()) -> Output:
-        output = self.model(
-            input_ids=batch.ids,
-            attention_mask=batch.mask,
-            decoder_input_ids=batch.fed,
-            use_cache=False,
-            output_hidden_states=bool(taps),
-        )
         prompt, place, gold, closing, example, slot, step = batch.tokens
-        scores = output.logits[prompt, place].float().log_softmax(dim=1)
+        # Only real tokens reach the output layer, so padding is never as wide as the vocabulary.
+        with self.model.get_output_embeddings().register_forward_pre_hook(
+            lambda _, inputs: inputs[0][prompt, place]
+        ):
+            output = self.model(
+                input_ids=batch.ids,
+                attention_mask=batch.mask,
+                decoder_input_ids=batch.fed,
+                use_cache=False,
+                output_hidden_states=bool(taps),
+            )
+        scores = output.logits.float().log_softmax(dim=1)
         losses = {"values": Loss.of(-scores.gather(1, gold[:, None]))}
         if not taps:
             return Output(losses)
 
-        states, first = output.decoder_hidden_states[-1][prompt, place], step == 0
+        states, first = output.decoder_hidden_states[-1][prompt, place], batch.firsts
         empty = scores[first].gather(1, closing[first, None])
         filled = scores[first].scatter(1, closing[first, None], -torch.inf).logsumexp(1, True)
         by_token = (example, slot, step, batch.slot_names)
@@ -208,7 +217,9 @@ class T5(Backbone):
         return Output(
             losses,
             {
-                "summary": Tap(summary / lengths[:, None], torch.arange(len(said)).to(lengths)),
+                "summary": Tap(
+                    summary / lengths[:, None], torch.arange(len(said), device=said.device)
+                ),
                 "slot_features": Tap(states[first], *by_slot),
                 "gate_logits": Tap(torch.cat([empty, filled], dim=1), *by_slot),
                 "decoder_features": Tap(states, *by_token),

@@ -9,6 +9,7 @@ from attrs import define, field
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from dst_cl import to_device
 from dst_cl_contrib.t5.prompts import SLOTS_PER_PROMPT, Prompt, Prompter
 
 
@@ -22,9 +23,9 @@ class Filling:
         return min(math.exp(self.log_chance), 1.0)
 
 
-def padded(rows: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:
+def padded(rows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
     """Two [rows, longest]: the tokens, and which are real."""
-    ids = pad_sequence([torch.tensor(row) for row in rows], True, -1).to(device)
+    ids = pad_sequence([torch.tensor(row) for row in rows], True, -1)
     return ids.clamp_min(0), ids >= 0
 
 
@@ -62,7 +63,7 @@ def fill_in(
     model: Any, prompter: Prompter, prompts: Sequence[Prompt], max_value_tokens: int
 ) -> list[list[Filling]]:
     """The tokens of each prompt's slots."""
-    ids, mask = padded([prompt.ids for prompt in prompts], model.device)
+    ids, mask = to_device(padded([prompt.ids for prompt in prompts]), model.device)
     start = model.config.decoder_start_token_id
     chooser = _Chooser(prompter, prompts, max_value_tokens)
     model.generate(

@@ -12,7 +12,7 @@ from dst_cl.cli.applying import evaluate, predict
 from dst_cl.cli.data import data
 from dst_cl.cli.learn import learn
 from dst_cl.cli.memory import memory
-from dst_cl.cli.output import fail
+from dst_cl.cli.output import fail, leads
 from dst_cl.cli.plugins import plugins
 from dst_cl.cli.run import run
 from dst_cl.cli.score import score
@@ -22,7 +22,8 @@ from dst_cl.errors import InputError, TrainingError, printable
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(f"Warning: {printable(record.getMessage())}", err=True)
+        if leads():
+            click.echo(f"Warning: {printable(record.getMessage())}", err=True)
 
 
 class _Program(click.Group):

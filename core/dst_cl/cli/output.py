@@ -1,6 +1,7 @@
 """Results on standard output."""
 
 import json
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
@@ -9,6 +10,11 @@ import click
 from dst_cl.errors import printable
 
 SYNTHETIC = "This data is synthetic: it shows that things work, and is not a benchmark."
+
+
+def leads() -> bool:
+    """Under torchrun, one process speaks for all."""
+    return "WORLD_SIZE" not in os.environ or os.environ.get("RANK", "0") == "0"
 
 
 def fail(message: str, status: int) -> NoReturn:

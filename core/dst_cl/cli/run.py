@@ -7,7 +7,7 @@ import click
 import dst_cl
 from dst_cl.cli import options
 from dst_cl.cli.allocator import keep_freed_memory
-from dst_cl.cli.output import SYNTHETIC, cell, print_table
+from dst_cl.cli.output import SYNTHETIC, cell, leads, print_table
 
 if TYPE_CHECKING:
     from dst_cl.runs.results import Results
@@ -56,7 +56,9 @@ def run(**arguments: Any) -> None:
     that the options take.
     """
     keep_freed_memory()
-    _print_results(dst_cl.run(**arguments))
+    results = dst_cl.run(**arguments)
+    if leads():
+        _print_results(results)
 
 
 def _print_results(results: "Results") -> None:

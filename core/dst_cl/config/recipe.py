@@ -15,7 +15,7 @@ from dst_cl.hooks.regularizer import Regularizer
 from dst_cl.registry import Registry
 
 
-class _Unnamed(Method):
+class Unnamed(Method):
     """The method of a run that names only components."""
 
     name = NONE
@@ -83,7 +83,7 @@ class Recipe:
 def build_recipe(layer: Layer, registry: Registry) -> Recipe:
     """The named method, with any part that `layer` names in place of the method's own."""
     method_name = str(layer.get("method.name", NONE))
-    method_class = _Unnamed if method_name == NONE else registry.get("method", method_name)
+    method_class = Unnamed if method_name == NONE else registry.get("method", method_name)
     method = method_class(**section_of(layer, "method"))
 
     policy = None

@@ -29,6 +29,7 @@ class Settings:
     min_updates: int = field(default=0, validator=ge(0))
     patience: int = field(default=0, validator=ge(0))
     batch_size: int = field(default=16, validator=ge(1))
+    micro_batch_size: int = field(default=0, validator=ge(0))
     lr: float = field(default=1e-3, validator=gt(0))
     fresh_lr_factor: float = field(default=1.0, validator=gt(0))
     schedule: Literal["linear", "constant", "plateau"] = "linear"
@@ -36,5 +37,6 @@ class Settings:
     weight_decay: float = field(default=0.01, validator=ge(0))
     clip: float = field(default=1.0, validator=ge(0))
 
+    teacher_cache_mb: int = field(default=1024, validator=ge(0))
     device: str = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"

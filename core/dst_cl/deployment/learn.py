@@ -18,9 +18,10 @@ from dst_cl.deployment.lessons import before_slots, lesson_for, make_room, read_
 from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.method import Method
-from dst_cl.learning.devices import Compute
+from dst_cl.learning.devices import Compute, memory_advice
 from dst_cl.learning.learn import Learner
 from dst_cl.learning.observer import Observer
+from dst_cl.learning.ranks import refuse_torchrun
 from dst_cl.registry import Registry
 from dst_cl.runs.progress import ProgressDisplay
 from dst_cl.runs.starting import first_tracker, model_layer
@@ -78,6 +79,7 @@ def learn(
         "seed": seed,
         "device": device,
     }
+    refuse_torchrun("`learn`")
     places = {"data": data, "from_model": from_model}
     refuse_empty({**named, **places, "out": out, "task": task, "config": config})
     if max_forgetting is not None and not max_forgetting >= 0:
@@ -96,7 +98,7 @@ def learn(
     if max_forgetting is not None:
         check_gate(tracker)
 
-    with ProgressDisplay() if progress else nullcontext(Observer()) as observer:
+    with ProgressDisplay() if progress else nullcontext(Observer()) as observer, memory_advice():
         observer.note(f"{plan.description()}; on {compute}.")
         comparisons = _teach(Learner(tracker, plan.recipe, plan.settings, observer), tasks)
     if max_forgetting is not None:

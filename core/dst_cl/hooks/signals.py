@@ -1,11 +1,13 @@
 """What a forward pass gives: loss terms and taps."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import torch
 from attrs import field, frozen
 from torch import Tensor
+
+from dst_cl.hooks.transfer import to_device
 
 
 @frozen(eq=False)
@@ -51,7 +53,13 @@ class Tap:
     def of_slots(self, names: frozenset[str]) -> Tensor:
         """A mask of the rows about one of these slots, or about none."""
         wanted = [name in names for name in self.slot_names]
-        return torch.tensor([*wanted, True], device=self.slot.device)[self.slot]
+        return to_device(torch.tensor([*wanted, True]), self.slot.device)[self.slot]
+
+    def slot_places(self, names: Sequence[str]) -> Tensor:
+        """[rows]: the place of each row's slot among `names`, or -1."""
+        places = {name: place for place, name in enumerate(names)}
+        table = torch.tensor([*(places.get(name, -1) for name in self.slot_names), -1])
+        return to_device(table, self.slot.device)[self.slot]
 
 
 Taps = Mapping[str, Tap]

@@ -1,12 +1,14 @@
 """Where training runs, and in which precision."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 import torch
 from attrs import frozen
 
-from dst_cl.errors import InputError, unknown
+from dst_cl.errors import InputError, TrainingError, unknown
 
 
 def choose_device(name: str) -> torch.device:
@@ -19,6 +21,18 @@ def choose_device(name: str) -> torch.device:
     if (device.index or 0) >= counts[device.type]:
         raise InputError(f"PyTorch finds no device '{name}' on this machine.")
     return device
+
+
+@contextmanager
+def memory_advice() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise TrainingError(
+            "The device ran out of memory. --set micro_batch_size=N takes the same updates N "
+            "examples at a time, and a resumed run may change it. A smaller --encoder or a lower "
+            "backbone.max_length needs less, too."
+        ) from error
 
 
 def _has_fast_bf16(device: torch.device) -> bool:

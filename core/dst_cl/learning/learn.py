@@ -15,11 +15,13 @@ from dst_cl.data.streams import Task
 from dst_cl.hooks.step import Phase
 from dst_cl.learning.memory import shrunk
 from dst_cl.learning.observer import Observer
+from dst_cl.learning.ranks import ALONE, Ranks
 from dst_cl.learning.seeds import seed_torch
 from dst_cl.learning.step import TrackerStep
+from dst_cl.learning.teacher import Teacher
 from dst_cl.learning.tracker import Tracker, grow, trained_digests
 from dst_cl.learning.training import Effort, Training
-from dst_cl.learning.updates import Updater, teacher_from
+from dst_cl.learning.updates import Updater
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +34,7 @@ class Learner:
     recipe: Recipe
     settings: Settings
     observer: Observer
+    ranks: Ranks = ALONE
 
     def learn(
         self, task: Task, earlier: Sequence[Task] = (), checkpoint: Path | None = None
@@ -45,10 +48,10 @@ class Learner:
         tracker, recipe, settings = self.tracker, self.recipe, self.settings
         began = time.perf_counter()
         grow(tracker, task, settings.seed)
+        self.ranks.copy_the_leader(tracker.backbone)
         old_data = [each for old in earlier for each in old.train if recipe.method.needs_old_data]
-        step = TrackerStep(tracker, task, settings, recipe.policy, old_data)
-        distils = step.number > 0 and recipe.distillers
-        teacher = teacher_from(tracker.backbone) if distils else None
+        step = TrackerStep(tracker, task, settings, recipe.policy, old_data, self.ranks)
+        teacher = self._teacher() if step.number > 0 and recipe.distillers else None
         self._hand_out_states()
 
         memory = tracker.memory if recipe.policy else {}
@@ -65,13 +68,14 @@ class Learner:
         else:
             dev = [*task.dev, *stored] if task.dev else []
 
-        updater = Updater(tracker.backbone, teacher, recipe, step, settings.clip)
+        updater = Updater(tracker.backbone, teacher, recipe, step, settings)
         effort = Effort(seconds=time.perf_counter() - began)
         training = Training(tracker, settings, self.observer, updater, dev, checkpoint, effort)
         training.run(phases)
         with training.effort.timed():
             seed_torch(*step.enter("end"))
             tracker.backbone.after_step(step)
+            self.ranks.copy_the_leader(tracker.backbone)
             self._consolidate(step)
             self._keep_checks(task)
         training.effort.truncated_turns = step.truncated_turns()
@@ -92,7 +96,7 @@ class Learner:
             kept = {name: held for name, held in tracker.memory.items() if name not in at_hand}
             tracker.memory = shrunk(kept, self.settings.memory_size)
         for task in tasks:
-            step = TrackerStep(tracker, task, self.settings, recipe.policy)
+            step = TrackerStep(tracker, task, self.settings, recipe.policy, ranks=self.ranks)
             seed_torch(*step.enter("end"))
             for regularizer in behind:
                 regularizer.after_step(step)
@@ -109,6 +113,11 @@ class Learner:
                     "That will not protect it.",
                     *(lost, " or ".join(blind)),
                 )
+
+    def _teacher(self) -> Teacher:
+        backbone = self.tracker.backbone
+        wanted = {tap for each in self.recipe.distillers for tap in each.requires | each.optional}
+        return Teacher(backbone, backbone.provides & wanted, self.settings)
 
     def _consolidate(self, step: TrackerStep) -> None:
         for regularizer in self.recipe.regularizers:

@@ -15,15 +15,13 @@ from dst_cl.hooks.signals import Losses, Origin, Tap
 from dst_cl.hooks.step import Example, Step
 from dst_cl.learning.batches import in_batches
 from dst_cl.learning.devices import Compute
+from dst_cl.learning.gradients import backpropagate
 from dst_cl.learning.memory import Memory, remember
+from dst_cl.learning.ranks import ALONE, Ranks
 from dst_cl.learning.seeds import derived_rng
 from dst_cl.learning.tracker import Tracker
 
 _EXAMPLES_READ_AT_ONCE = 32
-
-
-def total(losses: Losses) -> Tensor:
-    return torch.stack([term.value for term in losses.values()]).sum()
 
 
 @contextmanager
@@ -53,11 +51,13 @@ class TrackerStep(Step):
         settings: Settings,
         policy: MemoryPolicy | None = None,
         old_data: Sequence[Dialogue] = (),
+        ranks: Ranks = ALONE,
     ) -> None:
         self.task = Task(task.name, task.slots, task.train)
         self.memory = tracker.memory
         self.old_data = tuple(old_data)
         self.batch_size = settings.batch_size
+        self.ranks = ranks
         self.compute = Compute.choose(str(tracker.device), settings.precision)
         self.number = max(n for n, known in enumerate(tracker.tasks) if known.name == task.name)
         self._tracker = tracker
@@ -101,11 +101,21 @@ class TrackerStep(Step):
 
     def gradient(self, examples: Sequence[Example]) -> dict[str, Tensor]:
         backbone, parameters = self._tracker.backbone, self.parameters
-        with dropout_off(backbone), torch.enable_grad():
+
+        def losses_of(part: Sequence[Example]) -> Losses:
             with self.compute.autocast():
-                loss = total(backbone(backbone.collate(examples)).losses)
-            gradients = torch.autograd.grad(loss, [*parameters.values()], materialize_grads=True)
-        return {name: each.to_dense() for name, each in zip(parameters, gradients, strict=True)}
+                losses: Losses = backbone(backbone.collate(part)).losses
+            return losses
+
+        held = {name: each.grad for name, each in parameters.items()}
+        at_once = self._settings.micro_batch_size
+        with dropout_off(backbone), torch.enable_grad():
+            backpropagate(examples, losses_of, [*parameters.values()], self.ranks, at_once)
+        gradients = {}
+        for name, each in parameters.items():
+            gradients[name] = torch.zeros_like(each) if each.grad is None else each.grad
+            each.grad = held[name]
+        return gradients
 
     def vectors(self, dialogues: Sequence[Dialogue], tap: str) -> Tensor:
         return self._means([self.examples([dialogue]) for dialogue in dialogues], tap)[:, 0]
@@ -130,7 +140,11 @@ class TrackerStep(Step):
             slot_vectors=slot_vectors,
         )
         budget = self._settings.memory_size
-        return remember(self.memory, self.task.name, candidates, self._policy, budget)
+        memory = remember(self.memory, self.task.name, candidates, self._policy, budget)
+        # The leader's choice holds, in case a policy's arithmetic differs between machines.
+        places = {id(dialogue): place for place, dialogue in enumerate(dialogues)}
+        chosen = self.ranks.gather([places[id(each)] for each in memory[self.task.name]])[0]
+        return {**memory, self.task.name: tuple(dialogues[place] for place in chosen)}
 
     def _examples_of(self, dialogue: Dialogue, domains: Sequence[str]) -> list[Example]:
         scope = self._tracker.scope_of(domains)
@@ -155,23 +169,19 @@ class TrackerStep(Step):
         columns = 1 if slots is None else len(slots)
         sums, counts = None, torch.zeros(len(groups), columns)
         by_length = sorted(owners, key=lambda example: example.length)
-        for batch in in_batches(by_length, _EXAMPLES_READ_AT_ONCE):
+        at_once = self._settings.micro_batch_size or _EXAMPLES_READ_AT_ONCE
+        for batch in self.ranks.share(in_batches(by_length, at_once)):
             with dropout_off(backbone), self.compute.autocast():
                 rows: Tap = backbone(backbone.collate(batch), frozenset({tap})).taps[tap]
             owner = torch.tensor([owners[example] for example in batch])[rows.example.cpu()]
-            column = torch.zeros_like(owner) if slots is None else _columns(rows, slots)
+            column = torch.zeros_like(owner) if slots is None else rows.slot_places(slots).cpu()
             kept = column >= 0
             cell = (owner[kept], column[kept])
             if sums is None:
                 sums = torch.zeros(len(groups), columns, rows.values.shape[1])
             sums.index_put_(cell, rows.values.float().cpu()[kept], accumulate=True)
             counts.index_put_(cell, torch.tensor(1.0), accumulate=True)
-        if sums is None:
-            return torch.zeros(len(groups), columns, 0)
+        width = max(self.ranks.gather(0 if sums is None else sums.shape[2]))
+        sums = torch.zeros(len(groups), columns, width) if sums is None else sums
+        self.ranks.add_up([sums, counts])
         return sums / counts.clamp_min(1)[..., None]
-
-
-def _columns(rows: Tap, slots: Sequence[str]) -> Tensor:
-    """Each row's place in `slots`, or -1."""
-    places = {slot: place for place, slot in enumerate(slots)}
-    return torch.tensor([*(places.get(name, -1) for name in rows.slot_names), -1])[rows.slot.cpu()]

@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -18,6 +18,7 @@ from dst_cl.hooks.backbone import Backbone, Exchange, Tracked
 from dst_cl.learning.conversation import Conversation
 from dst_cl.learning.devices import choose_device
 from dst_cl.learning.memory import Memory
+from dst_cl.learning.ranks import ALONE, Ranks
 from dst_cl.learning.seeds import seed_torch
 from dst_cl.registry import Registry
 from dst_cl.scoring.predictions import Prediction
@@ -90,11 +91,7 @@ class Tracker:
             yield from self._predict_together(group)
 
     def evaluate(self, dialogues: Sequence[Dialogue]) -> Scores:
-        if not any(dialogue.turns for dialogue in dialogues):
-            raise InputError("There are no turns to score.")
-        # Stored and new dialogues come from different files, so their ids may clash.
-        numbered = [evolve(dialogue, id=str(place)) for place, dialogue in enumerate(dialogues)]
-        return score_predictions(self.predict(numbered), numbered, self.protocol, self.slots)
+        return scores(self, dialogues, ALONE)
 
     @torch.no_grad()
     def _track(self, carried: Sequence[Any], exchanges: Sequence[Exchange]) -> list[Tracked]:
@@ -107,7 +104,7 @@ class Tracker:
     def _predict_together(self, dialogues: Sequence[Dialogue]) -> list[Prediction]:
         self.backbone.eval()
         carried = [self.backbone.start(self.scope_of(each.domains)) for each in dialogues]
-        predictions: list[list[Prediction]] = [[] for _ in dialogues]
+        made: list[list[Prediction]] = [[] for _ in dialogues]
         for number in range(max(len(dialogue.turns) for dialogue in dialogues)):
             live = [i for i, dialogue in enumerate(dialogues) if number < len(dialogue.turns)]
             turns = [dialogues[i].turns[number] for i in live]
@@ -117,7 +114,7 @@ class Tracker:
             )
             for i, answer in zip(live, answers, strict=True):
                 carried[i] = answer.carried
-                predictions[i].append(
+                made[i].append(
                     Prediction(
                         dialogues[i].id,
                         number,
@@ -126,7 +123,26 @@ class Tracker:
                         truncated=answer.truncated,
                     )
                 )
-        return [prediction for dialogue in predictions for prediction in dialogue]
+        return [prediction for dialogue in made for prediction in dialogue]
+
+
+def predictions(tracker: Tracker, dialogues: Sequence[Dialogue], ranks: Ranks) -> list[Prediction]:
+    """What `tracker.predict` gives, with the dialogues shared out among the processes."""
+    shares = [*map(iter, ranks.gather([*tracker.predict(ranks.share(dialogues))]))]
+    return [
+        prediction
+        for dialogue, share in zip(dialogues, cycle(shares))
+        for prediction in islice(share, len(dialogue.turns))
+    ]
+
+
+def scores(tracker: Tracker, dialogues: Sequence[Dialogue], ranks: Ranks) -> Scores:
+    if not any(dialogue.turns for dialogue in dialogues):
+        raise InputError("There are no turns to score.")
+    # Stored and new dialogues come from different files, so their ids may clash.
+    numbered = [evolve(dialogue, id=str(place)) for place, dialogue in enumerate(dialogues)]
+    made = predictions(tracker, numbered, ranks)
+    return score_predictions(made, numbered, tracker.protocol, tracker.slots)
 
 
 def new_tracker(

@@ -12,14 +12,14 @@ from attrs import asdict, define
 
 from dst_cl.config.settings import Settings
 from dst_cl.data.dialogues import Dialogue
-from dst_cl.errors import PluginError
+from dst_cl.errors import InputError, PluginError
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.step import Phase
 from dst_cl.learning.batches import draw, replay_count, shuffled_batches
 from dst_cl.learning.course import Course
 from dst_cl.learning.observer import Observer
 from dst_cl.learning.seeds import seed_torch
-from dst_cl.learning.tracker import Tracker
+from dst_cl.learning.tracker import Tracker, scores
 from dst_cl.learning.updates import Updater
 from dst_cl.storage.trees import load_tree, save_tree
 
@@ -59,7 +59,7 @@ class Training:
 
     def _run_phase(self, number: int, phase: Phase, saved: dict[str, Any] | None) -> None:
         settings, observer, step = self.settings, self.observer, self.updater.step
-        backbone = self.updater.backbone
+        backbone, ranks = self.updater.backbone, step.ranks
         optimizer = self._optimizer()
         course, best = Course(), {}
         if saved is not None:
@@ -77,13 +77,19 @@ class Training:
         epochs = max(phase.epochs, math.ceil(settings.min_updates / per_epoch) if per_epoch else 0)
         planned = epochs * per_epoch
         observer.phase_started(phase.name, epochs, course.updates, planned)
+        if teacher := self.updater.teacher:
+            # Each process would read every example, where an epoch gives it only its share.
+            teacher.expect([*new, *stored] if epochs > ranks.size else ())
 
         while not course.is_over(epochs, settings.patience):
             with self.effort.timed():
-                seed_torch(*step.enter(number, course.epoch))
+                stage = step.enter(number, course.epoch)
+                seed_torch(*stage)
                 for part in (phase, phase.interlude):
                     if part and part.before_epoch:
                         part.before_epoch()
+                if not ranks.leads:
+                    seed_torch(*stage, ranks.rank)  # Each share gets dropout of its own.
                 rng = step.rng("batches")
                 passes = [([*new, *draw(stored, replays, rng)], None), (extra, phase.interlude)]
                 backbone.train()
@@ -91,15 +97,15 @@ class Training:
                     for batch in shuffled_batches(examples, settings.batch_size, rng):
                         for group in optimizer.param_groups:
                             group["lr"] = group["factor"] * course.learning_rate(settings, planned)
-                        origin = step.origin(batch, replayed)
-                        observer.updated(self.updater.update(optimizer, batch, origin, interlude))
+                        observer.updated(self.updater.update(optimizer, batch, replayed, interlude))
                         course.updates += 1
                         self.effort.turns += sum(example.turns for example in batch)
                 optimizer.zero_grad()
                 for regularizer in self.updater.recipe.regularizers:
                     regularizer.after_epoch(step)
+                ranks.copy_the_leader(backbone)
 
-            jga = self.tracker.evaluate(self.dev).jga if phase.select and self.dev else None
+            jga = scores(self.tracker, self.dev, ranks).jga if phase.select and self.dev else None
             if course.end_epoch(jga):
                 best = {
                     name: value.to("cpu", copy=True)
@@ -125,7 +131,7 @@ class Training:
     def _save(
         self, phase: int, course: Course, optimizer: torch.optim.Optimizer, best: dict[str, Any]
     ) -> None:
-        if self.checkpoint is None:
+        if self.checkpoint is None or not self.updater.step.ranks.leads:
             return
         moments = optimizer.state_dict()["state"]
         state = {
@@ -140,8 +146,13 @@ class Training:
         save_tree(self.checkpoint, state)
 
     def _restore(self) -> dict[str, Any] | None:
-        if self.checkpoint is None or not self.checkpoint.exists():
+        if self.checkpoint is None:
             return None
+        found = self.updater.step.ranks.gather(self.checkpoint.exists())
+        if not any(found):
+            return None
+        if not all(found):
+            raise InputError(f"To resume, every machine must be able to read {self.checkpoint}.")
         saved: dict[str, Any] = load_tree(self.checkpoint, self.tracker.device)
         self.updater.backbone.load_state_dict(saved.pop("weights"))
         self.effort = Effort(**saved["effort"])

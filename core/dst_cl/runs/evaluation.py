@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from attrs import evolve, frozen
 
 from dst_cl.data.streams import Task
-from dst_cl.learning.tracker import Tracker
+from dst_cl.learning.ranks import Ranks
+from dst_cl.learning.tracker import Tracker, predictions
 from dst_cl.scoring.predictions import Prediction
 from dst_cl.scoring.scorer import Scores, score_predictions, scored_part
 
@@ -21,17 +22,17 @@ class Evaluation:
         return {task: scores.jga for task, scores in self.by_task.items()}
 
 
-def evaluate(tracker: Tracker, tasks: Sequence[Task], split: str) -> Evaluation:
+def evaluate(tracker: Tracker, tasks: Sequence[Task], split: str, ranks: Ranks) -> Evaluation:
     protocol, slots = tracker.protocol, tracker.slots
-    predictions, by_task = [], {}
+    pooled, by_task = [], {}
     for task in tasks:
         dialogues = task.split(split)
         turns = (turn for dialogue in dialogues for turn in dialogue.turns)
         made = [
             evolve(prediction, state=scored_part(prediction.state, turn, protocol))
-            for prediction, turn in zip(tracker.predict(dialogues), turns, strict=True)
+            for prediction, turn in zip(predictions(tracker, dialogues, ranks), turns, strict=True)
         ]
         by_task[task.name] = score_predictions(made, dialogues, protocol, slots)
-        predictions += made
+        pooled += made
     gold = [dialogue for task in tasks for dialogue in task.split(split)]
-    return Evaluation(predictions, score_predictions(predictions, gold, protocol, slots), by_task)
+    return Evaluation(pooled, score_predictions(pooled, gold, protocol, slots), by_task)

@@ -20,7 +20,7 @@ from dst_cl.storage.models import check_format
 
 JOURNAL_FORMAT = 1
 # A resumed run may move. The fingerprint vouches for its data.
-MAY_CHANGE = ("data", "device", "encoding")
+MAY_CHANGE = ("data", "device", "encoding", "micro_batch_size", "teacher_cache_mb")
 
 
 @define

@@ -13,7 +13,8 @@ from dst_cl.errors import InputError
 from dst_cl.learning.devices import Compute
 from dst_cl.learning.learn import Learner
 from dst_cl.learning.observer import Observer
-from dst_cl.learning.tracker import Tracker, zero_shot_copy
+from dst_cl.learning.ranks import Ranks
+from dst_cl.learning.tracker import Tracker, scores, zero_shot_copy
 from dst_cl.registry import Registry
 from dst_cl.runs.evaluation import evaluate
 from dst_cl.runs.folder import Journal, RunFolder
@@ -28,9 +29,14 @@ logger = logging.getLogger(__name__)
 
 
 def run_stream(
-    plan: Plan, folder: RunFolder, journal: Journal, registry: Registry, observer: Observer
+    plan: Plan,
+    folder: RunFolder,
+    journal: Journal,
+    registry: Registry,
+    observer: Observer,
+    ranks: Ranks,
 ) -> Results:
-    """Learn the tasks that `journal` has not finished. The caller holds the folder's lock."""
+    """Learn the tasks that `journal` has not finished. The leader holds the folder's lock."""
     settings, split = plan.settings, plan.settings.eval_split
     compute = Compute.choose(settings.device, settings.precision)
     tracker = starting_tracker(plan, folder, len(journal.steps), registry, compute.device)
@@ -38,12 +44,13 @@ def run_stream(
     learned = dict.fromkeys(task.name for task in tracker.tasks)
     seen = [tasks[name] for name in learned if name in tasks]
     ahead = [task for name, task in tasks.items() if name not in learned]
-    folder.commit(journal)
+    if ranks.leads:
+        folder.commit(journal)
 
-    learner = Learner(tracker, plan.recipe, settings, observer)
+    learner = Learner(tracker, plan.recipe, settings, observer, ranks)
     if learned and not journal.steps:
         observer.note(f"The model has learned {', '.join(learned)}.")
-        journal.start = evaluate(tracker, seen, split).per_task
+        journal.start = evaluate(tracker, seen, split, ranks).per_task
         learner.catch_up(seen)
 
     evaluation, count = None, len(journal.steps) + len(ahead)
@@ -51,10 +58,10 @@ def run_stream(
         number = len(journal.steps)
         observer.task_started(task.name, number + 1, count)
         measures_transfer = settings.forward_transfer and tracker.tasks
-        jga_before = _zero_shot(tracker, task, plan).jga if measures_transfer else None
+        jga_before = _zero_shot(tracker, task, plan, ranks).jga if measures_transfer else None
         effort = learner.learn(task, seen, folder.epoch_of(number))
         seen.append(task)
-        evaluation = evaluate(tracker, seen, split)
+        evaluation = evaluate(tracker, seen, split, ranks)
         truncated = sum(prediction.truncated for prediction in evaluation.predictions)
         step = StepResult(
             task=task.name,
@@ -66,9 +73,10 @@ def run_stream(
             truncated_turns={"train": effort.truncated_turns, "eval": truncated},
             jga_before=jga_before,
         )
-        tracker.save(folder.model_after(number + 1))
-        journal.steps.append(step)
-        folder.commit(journal)
+        journal.steps.append(ranks.gather(step)[0])
+        if ranks.leads:
+            tracker.save(folder.model_after(number + 1))
+            folder.commit(journal)
         observer.note(f"After {task.name}: JGA {step.jga:.2f} on the {split} turns so far.")
         if effort.truncated_turns or truncated:
             logger.warning(
@@ -77,13 +85,14 @@ def run_stream(
             )
 
     if evaluation is None:
-        evaluation = evaluate(tracker, seen, split)
+        evaluation = evaluate(tracker, seen, split, ranks)
     rows = [*([journal.start] if journal.start else []), *(s.per_task for s in journal.steps)]
     results = Results(
         config=journal.config,
         protocol=plan.stream.protocol,
         versions=_versions(),
         compute=str(compute),
+        processes=ranks.size,
         fingerprint=journal.fingerprint,
         synthetic=plan.stream.synthetic,
         average_jga=fmean(step.jga for step in journal.steps),
@@ -96,11 +105,15 @@ def run_stream(
         steps=journal.steps,
         scores=evaluation.pooled,
         task_scores=evaluation.by_task,
-        held_out={task.name: _zero_shot(tracker, task, plan) for task in plan.stream.held_out},
+        held_out={
+            task.name: _zero_shot(tracker, task, plan, ranks) for task in plan.stream.held_out
+        },
         folder=folder.path,
     )
-    write_json_lines(folder.predictions, prediction_records(evaluation.predictions))
-    folder.finish(results)
+    if ranks.leads:
+        write_json_lines(folder.predictions, prediction_records(evaluation.predictions))
+        folder.finish(results)
+    ranks.wait()
     return results
 
 
@@ -122,9 +135,9 @@ def check_stream(plan: Plan) -> None:
             raise InputError(f"Two {split} dialogues have the id '{identifier}'.")
 
 
-def _zero_shot(tracker: Tracker, task: Task, plan: Plan) -> Scores:
+def _zero_shot(tracker: Tracker, task: Task, plan: Plan, ranks: Ranks) -> Scores:
     twin = zero_shot_copy(tracker, task, plan.settings.seed)
-    return twin.evaluate(task.split(plan.settings.eval_split))
+    return scores(twin, task.split(plan.settings.eval_split), ranks)
 
 
 def _versions() -> dict[str, str]:

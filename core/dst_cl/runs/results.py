@@ -38,6 +38,7 @@ class Results:
     protocol: Protocol
     versions: dict[str, str]
     compute: str
+    processes: int = 1
     fingerprint: str
     synthetic: bool
     average_jga: float

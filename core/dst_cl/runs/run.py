@@ -17,8 +17,9 @@ from dst_cl.hooks.memory import MemoryPolicy
 from dst_cl.hooks.method import Method
 from dst_cl.hooks.regularizer import Regularizer
 from dst_cl.hooks.sources import Benchmark
-from dst_cl.learning.devices import Compute
+from dst_cl.learning.devices import Compute, memory_advice
 from dst_cl.learning.observer import Observer
+from dst_cl.learning.ranks import Ranks
 from dst_cl.registry import Registry
 from dst_cl.runs.folder import MAY_CHANGE, Journal, RunFolder
 from dst_cl.runs.loop import check_stream, run_stream
@@ -65,7 +66,8 @@ def run(
 
     Each argument is the flag of that name, `from_model` is `--from`, and `settings` holds what
     `--set` would. A component may be a name or an object. An object stands for its class and
-    options: the run builds its own, and the class need not be installed as a plugin.
+    options: the run builds its own, and the class need not be installed as a plugin. Under
+    torchrun, every process makes the same call and gets the same results.
     """
     named = {
         "benchmark": benchmark,
@@ -107,28 +109,41 @@ def run(
     plan = make_plan(file, flags, registry, model_layer(merge([file, flags]).get("from_model")))
     check_stream(plan)
     compute = Compute.choose(plan.settings.device, plan.settings.precision)
-    folder = folder or RunFolder(_new_folder(plan))
+    ranks = Ranks.joined(compute.device)
+    folder = folder or RunFolder(ranks.gather(_new_folder(plan))[0])
+    resolved, fingerprint = plan.config(), plan.stream.fingerprint()
+    _check_alike(ranks, resolved, fingerprint)
 
-    display = ProgressDisplay() if progress else nullcontext(Observer())
-    with folder.locked(), display as observer:
-        folder.check_free(resume)
-        resolved, fingerprint = plan.config(), plan.stream.fingerprint()
-        earlier = folder.earlier(resolved, fingerprint)
+    display = ProgressDisplay() if progress and ranks.leads else nullcontext(Observer())
+    with folder.locked() if ranks.leads else nullcontext(), display as observer:
+        earlier = None
+        if ranks.leads:
+            folder.check_free(resume)
+            earlier = folder.earlier(resolved, fingerprint)
+        earlier = ranks.gather(earlier)[0]
         if isinstance(earlier, Results):
             observer.note(f"{folder.path} is finished already.")
             return earlier
         journal = earlier or Journal(resolved, fingerprint)
         journal.config = resolved
-        observer.note(f"{'Resuming' if earlier else 'Starting'} {folder.path} on {compute}.")
+        where = f"{compute}, in {ranks.size} processes" if ranks.size > 1 else compute
+        observer.note(f"{'Resuming' if earlier else 'Starting'} {folder.path} on {where}.")
         kind = "synthetic data" if plan.stream.synthetic else "benchmark"
         observer.note(f"{plan.description()}; {kind} {plan.benchmark.name}.")
         try:
-            return run_stream(plan, folder, journal, registry, observer)
+            with memory_advice():
+                return run_stream(plan, folder, journal, registry, observer, ranks)
         except KeyboardInterrupt as interrupt:
             if folder.is_resumable:
                 path = shlex.quote(str(folder.path))
                 interrupt.add_note(f"To continue: dst-cl run --out {path} --resume")
             raise
+
+
+def _check_alike(ranks: Ranks, config: Mapping[str, Any], fingerprint: str) -> None:
+    own = {key: value for key, value in config.items() if key not in MAY_CHANGE}
+    if any(other != (own, fingerprint) for other in ranks.gather((own, fingerprint))):
+        raise InputError("The processes of this run were given different settings or data.")
 
 
 def _new_folder(plan: Plan) -> Path:

@@ -8,17 +8,16 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from dst_cl.config.recipe import Recipe
+from dst_cl.config.recipe import Recipe, Unnamed
 from dst_cl.data.dialogues import Dialogue, Turn
 from dst_cl.data.streams import Scope
 from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone, Exchange
-from dst_cl.hooks.method import Method
 from dst_cl.hooks.signals import Output, Tap
 from dst_cl.hooks.step import Example
-from dst_cl.learning.step import total
+from dst_cl.learning.gradients import total
+from dst_cl.learning.teacher import teacher_from
 from dst_cl.learning.tracker import Tracker, grow, zero_shot_copy
-from dst_cl.learning.updates import teacher_from
 from dst_cl.testing.contract import Contract, require
 from dst_cl.testing.learning import TASKS, learn, start
 
@@ -60,7 +59,7 @@ class BackboneContract(Contract):
         if "_trained" not in vars(type(self)):
             tracker = self.untrained()
             for task in range(2):
-                learn(tracker, Recipe(Method()), task, epochs=4, lr=self.lr)
+                learn(tracker, Recipe(Unnamed()), task, epochs=4, lr=self.lr)
             type(self)._trained = tracker
         return self._trained
 

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dst_cl.config.recipe import Recipe
+from dst_cl.config.recipe import Recipe, Unnamed
 from dst_cl.errors import PluginError, TrainingError
 from dst_cl.hooks.memory import Candidates, MemoryPolicy
-from dst_cl.hooks.method import Method
 from dst_cl.hooks.regularizer import Regularizer
 from dst_cl.learning.tracker import Tracker
 from dst_cl.testing.contract import Contract, require
@@ -31,7 +30,7 @@ class RegularizerContract(Contract):
         tracker, regularizer = start(ToyBackbone(), registry), self.fresh()
         policy = _First() if regularizer.uses_memory else None
         for task in range(len(TASKS)):
-            recipe = Recipe(Method(), policy, (), (regularizer,) if regularized else ())
+            recipe = Recipe(Unnamed(), policy, (), (regularizer,) if regularized else ())
             try:
                 learn(tracker, recipe, task, epochs=2, lr=0.05)
                 if reloading:

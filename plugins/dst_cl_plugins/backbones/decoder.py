@@ -6,7 +6,7 @@ import torch
 from attrs import frozen
 from torch import Tensor, nn
 
-from dst_cl_plugins.backbones.pointer_generator import IMPOSSIBLE, Mixture
+from dst_cl_plugins.backbones.pointer_generator import IMPOSSIBLE, Cells, Mixture
 
 
 @frozen(eq=False, kw_only=True)
@@ -58,8 +58,8 @@ class Decoder(nn.Module):
         self.widen = nn.Identity() if same else nn.Linear(embedding_width, width, bias=False)
         self.narrow = nn.Identity() if same else nn.Linear(width, embedding_width, bias=False)
 
-    def forced(self, prompt: Prompt, fed: Tensor, kept: Tensor) -> Steps:
-        """All steps at once. `fed` follows each step and `kept` marks it; both [values, steps]."""
+    def forced(self, prompt: Prompt, fed: Tensor, kept: Cells) -> Steps:
+        """All steps at once. `fed` [values, steps] follows each, and `kept` are those wanted."""
         later = self.widen(prompt.embed(fed[:, :-1]))
         inputs = torch.cat([prompt.first_input[:, None], later], dim=1)
         return self._steps(prompt, inputs, prompt.hidden, kept)
@@ -69,8 +69,9 @@ class Decoder(nn.Module):
         """The tokens to feed: the gold one with probability `forcing`, else the decoder's own."""
         fed, inputs, hidden = targets.clone(), prompt.first_input, prompt.hidden
         forced = torch.rand(targets.shape, device=targets.device) < forcing
+        every = torch.arange(len(targets), device=targets.device)
         for step in range(targets.shape[1] - 1):
-            last = self._steps(prompt, inputs[:, None], hidden, torch.ones_like(forced[:, :1]))
+            last = self._steps(prompt, inputs[:, None], hidden, (every, torch.zeros_like(every)))
             own = last.mixture.probs().argmax(dim=1)
             fed[:, step] = targets[:, step].where(forced[:, step], own)
             inputs, hidden = self.widen(prompt.embed(fed[:, step])), last.hidden
@@ -84,7 +85,9 @@ class Decoder(nn.Module):
         ended = ~wanted
         probability = torch.ones(len(inputs), device=inputs.device)
         while len(tokens) < limit and not ended.all():
-            last = self._steps(prompt, inputs[:, None], hidden, ~ended[:, None])
+            last = self._steps(
+                prompt, inputs[:, None], hidden, (~ended[:, None]).nonzero(as_tuple=True)
+            )
             chance, best = last.mixture.probs().max(dim=1)
             token = torch.full_like(ended, end_id, dtype=torch.long).masked_scatter(~ended, best)
             probability[~ended] *= chance.clamp_max(1)
@@ -102,10 +105,10 @@ class Decoder(nn.Module):
     def first_context(self, prompt: Prompt) -> Tensor:
         """[values, width], without the cost of any distribution."""
         inputs = prompt.first_input[:, None]
-        none = torch.zeros(inputs.shape[:2], dtype=torch.bool, device=inputs.device)
-        return self._steps(prompt, inputs, prompt.hidden, none).first_context
+        none = torch.zeros(0, dtype=torch.long, device=inputs.device)
+        return self._steps(prompt, inputs, prompt.hidden, (none, none)).first_context
 
-    def _steps(self, prompt: Prompt, inputs: Tensor, hidden: Tensor, kept: Tensor) -> Steps:
+    def _steps(self, prompt: Prompt, inputs: Tensor, hidden: Tensor, kept: Cells) -> Steps:
         values, steps, width = inputs.shape
         sources, length = prompt.ids.shape
         share = values // max(sources, 1)
@@ -121,11 +124,10 @@ class Decoder(nn.Module):
         context = (log_attention.exp() @ prompt.states).view(values, steps, width)
 
         # Only now do rows become as wide as the vocabulary, so padding never does.
-        value = kept.nonzero()[:, 0]
         mixture = Mixture(
             prompt.unembed(self.narrow(states[kept])),
             log_attention.view(values, steps, length)[kept],
-            prompt.ids[value // max(share, 1)],
+            prompt.ids[kept[0] // max(share, 1)],
             self.gate(torch.cat([inputs, states, context], dim=2)[kept]).squeeze(1),
             prompt.copy_only_words,
         )

@@ -12,11 +12,15 @@ IMPOSSIBLE = -1e9
 _LEAST_PROBABILITY = 1e-20
 
 
-def padded(rows: Sequence[Sequence[int]], filler: int, device: torch.device) -> Tensor:
+def padded(rows: Sequence[Sequence[int]], filler: int) -> Tensor:
     """[rows, longest row], and never narrower than one column."""
     width = max([1, *map(len, rows)])
     table = [[*row, *[filler] * (width - len(row))] for row in rows]
-    return torch.tensor(table, dtype=torch.long, device=device).view(len(rows), width)
+    return torch.tensor(table, dtype=torch.long).view(len(rows), width)
+
+
+Cells = tuple[Tensor, ...]
+"""The row and the column of some cells of a table. Unlike a mask, it needs no wait for a GPU."""
 
 
 @frozen(eq=False)

@@ -8,7 +8,7 @@ from attrs.validators import gt
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
-from dst_cl import Dialogue, Interlude, Loss, Method, Origin, Phase, Step, Tap
+from dst_cl import Dialogue, Interlude, Loss, Method, Origin, Phase, Step, Tap, to_device
 
 _TAP = "summary"
 
@@ -29,8 +29,9 @@ class Reconsolidation:
     def losses(self, taps: Mapping[str, Tap], origin: Origin) -> Mapping[str, Loss]:
         rows, tasks = taps[_TAP], list(self.stored)
         vectors = rows.values.float()
-        labels = torch.tensor([tasks.index(task) for task in origin.tasks], device=vectors.device)
-        similarity = normalize(vectors, dim=1) @ normalize(self.prototypes.to(vectors), dim=1).T
+        labels = torch.tensor([tasks.index(task) for task in origin.tasks])
+        labels, prototypes = to_device((labels, self.prototypes), vectors.device)
+        similarity = normalize(vectors, dim=1) @ normalize(prototypes, dim=1).T
         errors = cross_entropy(self.scale * similarity, labels[rows.example], reduction="none")
         return {"reconsolidation": Loss.of(errors)}
 

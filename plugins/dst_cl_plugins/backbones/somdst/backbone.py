@@ -28,6 +28,7 @@ from dst_cl import (
     Tracked,
     loading_pretrained,
     read_json,
+    to_device,
 )
 from dst_cl_plugins.backbones.decoder import Decoded, Decoder, Prompt
 from dst_cl_plugins.backbones.somdst.batches import Batch, Layout, TurnExample, collate, stack
@@ -202,7 +203,8 @@ class SomDst(Backbone):
 
     def collate(self, examples: Sequence[Example]) -> Batch:
         turns = [example.content for example in examples]
-        return collate(turns, Operation.UPDATE, self.inputs.pad_id, self.operations.weight.device)
+        batch = collate(turns, Operation.UPDATE, self.inputs.pad_id)
+        return to_device(batch, self.operations.weight.device)
 
     def forward(self, batch: Batch, taps: frozenset[str] = frozenset()) -> Output:
         layout = batch.layout
@@ -223,7 +225,7 @@ class SomDst(Backbone):
             return Tap(values, layout.slot_turn, layout.slot, slot_names=layout.slot_names)
 
         def by_token(values: Tensor) -> Tap:
-            value, position = batch.kept.nonzero(as_tuple=True)
+            value, position = batch.kept
             row = batch.updated[value]
             return Tap(values, layout.slot_turn[row], layout.slot[row], position, layout.slot_names)
 
@@ -255,7 +257,7 @@ class SomDst(Backbone):
             heard.append((*each.history, current))
         inputs = [each for turn, _ in laid_out for each in turn]
         device = self.operations.weight.device
-        layout = stack([turn for turn, _ in laid_out], self.inputs.pad_id, device)
+        layout = to_device(stack([turn for turn, _ in laid_out], self.inputs.pad_id), device)
         encoded = self._encode(layout)
         confidence, operations = self.operations(encoded.slots).softmax(dim=1).max(dim=1)
         updated = (operations == Operation.UPDATE).nonzero().squeeze(1)

@@ -6,7 +6,7 @@ import torch
 from attrs import frozen
 from torch import Tensor
 
-from dst_cl_plugins.backbones.pointer_generator import padded
+from dst_cl_plugins.backbones.pointer_generator import Cells, padded
 from dst_cl_plugins.backbones.somdst.inputs import EncoderInput
 
 
@@ -48,22 +48,22 @@ class Batch:
     updated: Tensor
     """[values]: the slots whose gold operation is an update."""
     targets: Tensor
-    """[values, steps], as are `fed` and `kept`."""
+    """[values, steps], as is `fed`."""
     fed: Tensor
     """The token that the decoder is given after each step."""
-    kept: Tensor
-    """False at padding."""
+    kept: Cells
+    """The steps that are not padding."""
 
 
-def stack(turns: Sequence[Sequence[EncoderInput]], pad_id: int, device: torch.device) -> Layout:
+def stack(turns: Sequence[Sequence[EncoderInput]], pad_id: int) -> Layout:
     def indices(values: Sequence[int]) -> Tensor:
-        return torch.tensor(values, dtype=torch.long, device=device)
+        return torch.tensor(values, dtype=torch.long)
 
     inputs = [each for turn in turns for each in turn]
     names = {slot: None for each in inputs for slot in each.slots}
     places = {slot: place for place, slot in enumerate(names)}
-    ids = padded([each.ids for each in inputs], pad_id, device)
-    positions = torch.arange(ids.shape[1], device=device)
+    ids = padded([each.ids for each in inputs], pad_id)
+    positions = torch.arange(ids.shape[1])
     input_turn = indices([place for place, turn in enumerate(turns) for _ in turn])
     slot_input = indices([place for place, each in enumerate(inputs) for _ in each.slots])
     return Layout(
@@ -75,22 +75,22 @@ def stack(turns: Sequence[Sequence[EncoderInput]], pad_id: int, device: torch.de
         slot_turn=input_turn[slot_input],
         slot_input=slot_input,
         slot_position=indices([position for each in inputs for position in each.slot_positions]),
-        slot_words=padded([words for each in inputs for words in each.slot_words], -1, device),
+        slot_words=padded([words for each in inputs for words in each.slot_words], -1),
         slot_names=tuple(names),
     )
 
 
-def collate(turns: Sequence[TurnExample], update: int, pad_id: int, device: torch.device) -> Batch:
+def collate(turns: Sequence[TurnExample], update: int, pad_id: int) -> Batch:
     operations = [operation for turn in turns for operation in turn.operations]
     updated = [place for place, operation in enumerate(operations) if operation == update]
-    targets = padded([target for turn in turns for target in turn.targets], -1, device)
+    targets = padded([target for turn in turns for target in turn.targets], -1)
     tokens = targets.masked_fill(targets < 0, pad_id)
     return Batch(
         turns=len(turns),
-        layout=stack([turn.inputs for turn in turns], pad_id, device),
-        operations=torch.tensor(operations, dtype=torch.long, device=device),
-        updated=torch.tensor(updated, dtype=torch.long, device=device),
+        layout=stack([turn.inputs for turn in turns], pad_id),
+        operations=torch.tensor(operations, dtype=torch.long),
+        updated=torch.tensor(updated, dtype=torch.long),
         targets=tokens,
         fed=tokens,
-        kept=targets >= 0,
+        kept=(targets >= 0).nonzero(as_tuple=True),
     )

@@ -27,6 +27,7 @@ from dst_cl import (
     Tracked,
     domain_of,
     read_json,
+    to_device,
 )
 from dst_cl_plugins.backbones.decoder import Decoded, Decoder, Prompt
 from dst_cl_plugins.backbones.text import copied_spelling
@@ -85,7 +86,6 @@ class Trade(Backbone):
         "schedule": "plateau",
         "weight_decay": 0.0,
         "clip": 10.0,
-        "precision": "fp32",  # Its time goes into small recurrent steps, which casting slows.
     }
     recommended: ClassVar[Mapping[str, Any]] = {"method": "kpn"}
     adjustable = frozenset(
@@ -201,7 +201,7 @@ class Trade(Backbone):
 
     def collate(self, examples: Sequence[Example]) -> Batch:
         turns = [example.content for example in examples]
-        return collate(turns, len(self.vocabulary), self.gate.weight.device)
+        return to_device(collate(turns, len(self.vocabulary)), self.gate.weight.device)
 
     def forward(self, batch: Batch, taps: frozenset[str] = frozenset()) -> Output:
         layout, options = batch.layout, self.options
@@ -210,8 +210,7 @@ class Trade(Backbone):
             fed = self.decoder.partly_forced(prompt, batch.targets, options.teacher_forcing)
             batch = evolve(batch, fed=fed)
         steps = self.decoder.forced(prompt, batch.fed, batch.kept)
-        slot, most = layout.slot.flatten(), layout.slot.shape[1]
-        real = (slot >= 0).nonzero().squeeze(1)
+        slot, most, real = layout.slot.flatten(), layout.slot.shape[1], batch.real
         contexts = steps.first_context[real]
         logits = self.gate(contexts)
         gate_errors = cross_entropy(logits.float(), batch.gates, reduction="none")
@@ -225,7 +224,7 @@ class Trade(Backbone):
             return Tap(values, real // most, slot[real], slot_names=layout.slot_names)
 
         def by_token(values: Tensor) -> Tap:
-            row, position = batch.kept.nonzero(as_tuple=True)
+            row, position = batch.kept
             return Tap(values, row // most, slot[row], position, layout.slot_names)
 
         makers: dict[str, Callable[[], Tap]] = {
@@ -251,7 +250,7 @@ class Trade(Backbone):
         readings = [
             Reading(read.ids, slots) for read, (slots, _) in zip(windows, after, strict=True)
         ]
-        layout = stack(readings, len(self.vocabulary), self.gate.weight.device)
+        layout = to_device(stack(readings, len(self.vocabulary)), self.gate.weight.device)
         prompt, most = self._encode(layout)[0], layout.slot.shape[1]
         contexts = self.decoder.first_context(prompt)
         confidence, gates = self.gate(contexts).softmax(dim=1).max(dim=1)
@@ -276,7 +275,9 @@ class Trade(Backbone):
 
     def _slot_inputs(self, slots: Sequence[str]) -> Tensor:
         parts = [[self.slot_parts.id_of(part) for part in _parts(slot)] for slot in slots]
-        places = torch.tensor(parts, dtype=torch.long, device=self.gate.weight.device).view(-1, 2)
+        places = to_device(
+            torch.tensor(parts, dtype=torch.long).view(-1, 2), self.gate.weight.device
+        )
         return embedding(places, torch.cat([*self.slot_blocks])).sum(dim=1)
 
     def _encode(self, layout: Layout) -> tuple[Prompt, Tensor]:

@@ -6,7 +6,7 @@ import torch
 from attrs import frozen
 from torch import Tensor
 
-from dst_cl_plugins.backbones.pointer_generator import padded
+from dst_cl_plugins.backbones.pointer_generator import Cells, padded
 from dst_cl_plugins.backbones.trade.vocabulary import UNKNOWN
 
 
@@ -39,37 +39,40 @@ class Layout:
 @frozen(eq=False, kw_only=True)
 class Batch:
     layout: Layout
+    real: Tensor
+    """[real slots]: their places among all turns' slots, padding included."""
     gates: Tensor
     """[real slots]"""
     targets: Tensor
-    """[turns * most slots, steps], as are `fed` and `kept`."""
+    """[turns * most slots, steps], as is `fed`."""
     fed: Tensor
-    kept: Tensor
+    kept: Cells
 
 
-def stack(readings: Sequence[Reading], vocabulary: int, device: torch.device) -> Layout:
+def stack(readings: Sequence[Reading], vocabulary: int) -> Layout:
     names = {slot: None for reading in readings for slot in reading.slots}
     places = {slot: place for place, slot in enumerate(names)}
     highest = max(max(reading.ids) for reading in readings)
     return Layout(
-        ids=padded([reading.ids for reading in readings], UNKNOWN, device),
-        lengths=torch.tensor([len(reading.ids) for reading in readings], device=device),
-        slot=padded([[places[slot] for slot in each.slots] for each in readings], -1, device),
+        ids=padded([reading.ids for reading in readings], UNKNOWN),
+        lengths=torch.tensor([len(reading.ids) for reading in readings]),
+        slot=padded([[places[slot] for slot in each.slots] for each in readings], -1),
         slot_names=tuple(names),
         copy_only_words=max(0, highest + 1 - vocabulary),
     )
 
 
-def collate(turns: Sequence[TurnExample], vocabulary: int, device: torch.device) -> Batch:
-    layout = stack([turn.reading for turn in turns], vocabulary, device)
+def collate(turns: Sequence[TurnExample], vocabulary: int) -> Batch:
+    layout = stack([turn.reading for turn in turns], vocabulary)
     most = layout.slot.shape[1]
     rows = [row for turn in turns for row in [*turn.targets, *[()] * most][:most]]
-    targets = padded(rows, -1, device)
+    targets = padded(rows, -1)
     gates = [gate for turn in turns for gate in turn.gates]
     return Batch(
         layout=layout,
-        gates=torch.tensor(gates, dtype=torch.long, device=device),
+        real=(layout.slot.flatten() >= 0).nonzero().squeeze(1),
+        gates=torch.tensor(gates, dtype=torch.long),
         targets=targets.clamp_min(0),
         fed=targets.clamp_min(0),
-        kept=targets >= 0,
+        kept=(targets >= 0).nonzero(as_tuple=True),
     )

@@ -28,6 +28,7 @@ _SETTINGS: dict[str, Mapping[str, Any]] = {
     },
     "trade": {
         "backbone": {"width": 96},
+        "precision": "fp32",  # At this width, casting costs what bf16 saves.
         "epochs": 10,
         "patience": 0,
         "batch_size": 16,
