@@ -1,5 +1,6 @@
 """Many runs at once."""
 
+from multiprocessing import active_children
 from pathlib import Path
 
 import pytest
@@ -59,10 +60,23 @@ def test_a_ray_cluster_gives_the_same(one_by_one, monkeypatch):
     assert_only_the_troubled_failed(outcomes, one_by_one)
 
 
+def test_an_error_in_the_caller_ends_the_runs_that_still_work():
+    class Local(ToyBackbone):
+        name = "local"
+
+    def complain(outcome):
+        raise RuntimeError(outcome.error)
+
+    runs = [{**TOY, "epochs": 10**6, "out": "endless"}, {**TOY, "backbone": Local(), "out": "b"}]
+    with pytest.raises(RuntimeError, match="local object"):
+        dst_cl.run_many(runs, jobs=2, on_end=complain)
+    assert not [each for each in active_children() if each.is_alive()]
+
+
 def test_finished_runs_are_skipped_unless_their_settings_changed(one_by_one):
     folder = one_by_one[0].folder.parent
     before, (same, other) = contents(folder), grid(folder)
-    skipped, refused = dst_cl.run_many([same, {**other, "seed": 1}])
+    skipped, refused = dst_cl.run_many([{**same, "device": "cuda:63"}, {**other, "seed": 1}])
     assert skipped.skipped
     assert skipped.results == one_by_one[0].results
     assert "seed was 0 and is now 1" in refused.error

@@ -8,7 +8,7 @@ import torch
 from attrs import evolve
 
 import dst_cl
-from dst_cl import InputError, Phase, Results, Tracker, TrainingError
+from dst_cl import InputError, Phase, Regularizer, Results, Tracker, TrainingError
 from dst_cl.config.settings import Settings
 from dst_cl.learning import training
 from dst_cl.learning.batches import replay_count
@@ -182,16 +182,24 @@ def test_a_non_finite_number_stops_the_run_before_the_update(run, penalty, messa
     assert watched[-1][0].equal(watched[-1][1])
 
 
-def test_mixed_precision_trains(run):
-    for backbone in ("somdst", "trade"):
-        results = run(
-            backbone,
-            {"precision": "bf16", "backbone.teacher_forcing": 0.5},
-            tasks="taxi,bus",
-            epochs=1,
-        )
-        assert results.compute == "cpu in bf16"
-        assert all(each.dtype == torch.float32 for each in weights(results).values())
+@pytest.mark.parametrize("backbone", ["somdst", "trade", "pointer", "t5"])
+def test_mixed_precision_reaches_every_weight_that_fp32_does(run, backbone):
+    class Reached(Regularizer):
+        name = "reached"
+
+        def rewrite_gradients(self, step):
+            reached[-1] |= {name for name, each in step.parameters.items() if each.grad is not None}
+
+    reached = []
+    settings = {"backbone.teacher_forcing": 0.5} if backbone in ("somdst", "trade") else {}
+    arguments = {"method": "kpn-encoder", "tasks": "taxi,bus", "epochs": 2, "batch_size": 32}
+    for precision in ("fp32", "bf16"):
+        reached.append(set())
+        settings["precision"] = precision
+        results = run(backbone, settings, regularizer=[Reached(), "agem"], **arguments)
+    assert results.compute == "cpu in bf16"
+    assert reached[0] == reached[1] != set()
+    assert all(each.dtype == torch.float32 for each in weights(results).values())
 
 
 def test_under_scope_given_a_dialogue_without_domains_is_tracked_in_full(run, registry):

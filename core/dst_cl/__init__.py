@@ -36,7 +36,8 @@ if TYPE_CHECKING:
     from dst_cl.learning.tracker import Tracker
     from dst_cl.registry import Registry, hookimpl
     from dst_cl.runs.download import download
-    from dst_cl.runs.many import Outcome, run_many
+    from dst_cl.runs.jobs import Outcome
+    from dst_cl.runs.many import run_many
     from dst_cl.runs.rescoring import score
     from dst_cl.runs.results import Results, StepResult
     from dst_cl.runs.run import run
@@ -147,7 +148,8 @@ _HOMES = {
     "learning.tracker": ("Tracker",),
     "registry": ("Registry", "hookimpl"),
     "runs.download": ("download",),
-    "runs.many": ("Outcome", "run_many"),
+    "runs.jobs": ("Outcome",),
+    "runs.many": ("run_many",),
     "runs.rescoring": ("score",),
     "runs.results": ("Results", "StepResult"),
     "runs.run": ("run",),

@@ -73,8 +73,10 @@ def lay_out(
     counts = torch.tensor([2 * len(dialogue) for dialogue in dialogues])
     # Every utterance ends in a special token, so no span that avoids them can leave its own.
     special = torch.cat([table[:, 2] % (KINDS // 2) == SPECIAL, torch.ones(longest - 1)])
+    with torch.autocast("cpu", enabled=False):  # It refuses to join fp16.
+        joined = torch.cat([*states])
     return Reading(
-        states=torch.cat([*states]),
+        states=joined,
         initials=table[:, 1],
         kinds=table[:, 2],
         cases=table[:, 3],

@@ -64,7 +64,8 @@ class Follower(nn.Module):
         heard = past.evidence.shape[2]
 
         inputs = vectors.reshape(dialogues * slots, utterances // 2, 2 * width)
-        states, hidden = self.turns(inputs.float(), past.hidden.flatten(0, 1)[None])
+        with torch.autocast(grid.device.type, enabled=False):  # cuDNN would take fp16 for bf16.
+            states, hidden = self.turns(inputs.float(), past.hidden.flatten(0, 1)[None])
         features = self.turn_site(states.unflatten(0, (dialogues, slots)))
         gates, fresh, query = self.decide(features).float().split([SOURCES, 2, _KEY_WIDTH], dim=3)
         keys = self.keys(torch.cat([vectors, features.repeat_interleave(2, dim=2)], dim=3)).float()

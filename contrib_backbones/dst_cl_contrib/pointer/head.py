@@ -40,7 +40,7 @@ class Table(nn.Module):
         offsets = torch.randn(len(new), self.project.out_features) * 0.2
         if source is not None and (shared := [text for text in new if text in source._places]):
             offsets[[new.index(text) for text in shared]] = source._rows(shared)[1].detach().cpu()
-        self.blocks.append(_Block(meanings(new), offsets))
+        self.blocks.append(_Block(meanings(new), offsets).to(self.project.weight.device))
         self._places |= {text: len(self._places) + place for place, text in enumerate(new)}
         self.texts.append(new)
 

@@ -47,6 +47,14 @@ class Decoded:
     """[steps, length]"""
 
 
+def run_gru(gru: nn.GRU, inputs: Tensor, hidden: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """In fp32 on CUDA, where autocast would take fp16 for bf16, and lose small gradients."""
+    with torch.autocast("cuda", enabled=False):
+        inputs = inputs.float() if inputs.is_cuda else inputs
+        states, last = gru(inputs, None if hidden is None else hidden.to(inputs.dtype).contiguous())
+    return states, last
+
+
 class Decoder(nn.Module):
     def __init__(self, width: int, embedding_width: int) -> None:
         super().__init__()
@@ -75,6 +83,7 @@ class Decoder(nn.Module):
             own = last.mixture.probs().argmax(dim=1)
             fed[:, step] = targets[:, step].where(forced[:, step], own)
             inputs, hidden = self.widen(prompt.embed(fed[:, step])), last.hidden
+        torch.clear_autocast_cache()  # A weight that was cast here must not stay without a graph.
         return fed
 
     def greedy(self, prompt: Prompt, end_id: int, limit: int, wanted: Tensor) -> list[Decoded]:
@@ -114,7 +123,7 @@ class Decoder(nn.Module):
         share = values // max(sources, 1)
         states = inputs
         if values:  # cuDNN refuses an empty batch.
-            states, last = self.gru(inputs, hidden[None].to(inputs.dtype).contiguous())
+            states, last = run_gru(self.gru, inputs, hidden[None])
             hidden = last[0]
         states = self.adapter_site(states)
         scores = states.reshape(sources, share * steps, width) @ prompt.states.transpose(1, 2)

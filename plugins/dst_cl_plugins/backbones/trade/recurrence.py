@@ -11,11 +11,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
+from dst_cl_plugins.backbones.decoder import run_gru
+
 
 def run_together(grus: Sequence[Any], inputs: Sequence[Tensor]) -> Sequence[Tensor]:
     """The states [rows, length, width] of one-layer GRUs of one size, each on its own input."""
     if not inputs[0].is_cpu:
-        return [gru(each)[0] for gru, each in zip(grus, inputs, strict=True)]
+        return [run_gru(gru, each)[0] for gru, each in zip(grus, inputs, strict=True)]
     projected = [
         linear(each.transpose(0, 1), gru.weight_ih_l0, gru.bias_ih_l0)
         for gru, each in zip(grus, inputs, strict=True)
