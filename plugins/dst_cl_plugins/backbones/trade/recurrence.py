@@ -16,7 +16,9 @@ from dst_cl_plugins.backbones.decoder import run_gru
 
 def run_together(grus: Sequence[Any], inputs: Sequence[Tensor]) -> Sequence[Tensor]:
     """The states [rows, length, width] of one-layer GRUs of one size, each on its own input."""
-    if not inputs[0].is_cpu:
+    # PyTorch's own is faster for the one row of a tracked turn.
+    plain = not torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu")
+    if (plain and len(inputs[0]) == 1) or not inputs[0].is_cpu:
         return [run_gru(gru, each)[0] for gru, each in zip(grus, inputs, strict=True)]
     projected = [
         linear(each.transpose(0, 1), gru.weight_ih_l0, gru.bias_ih_l0)
