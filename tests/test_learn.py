@@ -105,16 +105,17 @@ def test_a_slot_that_the_new_data_never_fills_is_not_unlearned(learn, caplog):
     assert "never fills taxi-destination" in caplog.text
 
 
-def test_a_known_slot_may_be_spelled_in_another_case(learn):
+@pytest.mark.parametrize("spell", [str.upper, lambda slot: slot.replace("-", " ").title()])
+def test_a_known_slot_may_be_spelled_another_way(learn, spell):
     first = learn(unmarked("taxi"))
-    shouted = [
+    respelled = [
         dst_cl.Dialogue(
             each.id,
-            [evolve(t, state={s.upper(): v for s, v in t.state.items()}) for t in each.turns],
+            [evolve(t, state={spell(s): v for s, v in t.state.items()}) for t in each.turns],
         )
         for each in unmarked("taxi", 40, 60)
     ]
-    later = Tracker.load(learn(shouted, first.folder).folder)
+    later = Tracker.load(learn(respelled, first.folder).folder)
     assert later.slots == Tracker.load(first.folder).slots
     assert [*later.memory] == ["taxi"]
 

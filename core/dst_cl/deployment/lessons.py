@@ -46,11 +46,11 @@ def read_tasks(source: Source, name: str | None) -> dict[str, list[Dialogue]]:
 
 
 def _key(name: str) -> str:
-    return "".join(name.lower().replace("_", " ").split())
+    return "".join(name.lower().replace("_", " ").replace("-", " ").split())
 
 
 def in_known_terms(dialogues: Sequence[Dialogue], known: Sequence[str]) -> list[Dialogue]:
-    """A slot that differs from a known one only in case and spacing is that slot."""
+    """A slot that differs from a known one only in case and separators is that slot."""
     used = {slot for dialogue in dialogues for slot in dialogue.slots}
     absent = {_key(slot): slot for slot in known if slot not in used}
     names = {
