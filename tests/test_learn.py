@@ -105,8 +105,15 @@ def test_a_slot_that_the_new_data_never_fills_is_not_unlearned(learn, caplog):
     assert "never fills taxi-destination" in caplog.text
 
 
-@pytest.mark.parametrize("spell", [str.upper, lambda slot: slot.replace("-", " ").title()])
-def test_a_known_slot_may_be_spelled_another_way(learn, spell):
+@pytest.mark.parametrize(
+    ("spell", "tasks"),
+    [
+        (str.upper, ["taxi"]),
+        # These names hold no domain, so the task is named after its file.
+        (lambda slot: slot.replace("-", " ").title(), ["taxi", "data-1"]),
+    ],
+)
+def test_a_known_slot_may_be_spelled_another_way(learn, spell, tasks):
     first = learn(unmarked("taxi"))
     respelled = [
         dst_cl.Dialogue(
@@ -117,7 +124,7 @@ def test_a_known_slot_may_be_spelled_another_way(learn, spell):
     ]
     later = Tracker.load(learn(respelled, first.folder).folder)
     assert later.slots == Tracker.load(first.folder).slots
-    assert [*later.memory] == ["taxi"]
+    assert [*later.memory] == tasks
 
 
 def test_a_model_keeps_its_method_and_its_sizes(learn):
