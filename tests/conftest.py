@@ -107,6 +107,18 @@ def run(registry, small, tmp_path):
 
 
 @pytest.fixture
+def in_this_process(monkeypatch):
+    """A comparison's runs start no process, each of which takes seconds to import PyTorch."""
+    monkeypatch.setattr("dst_cl.runs.many.locally", lambda jobs, _: (job.work() for job in jobs))
+
+
+@pytest.fixture
+def toy_data(monkeypatch):
+    """Every benchmark gives the toy stream, so that runs on real data can be planned."""
+    monkeypatch.setattr("dst_cl.config.plan.load_stream", lambda *_: ToyBenchmark().load(None))
+
+
+@pytest.fixture
 def cli():
     def invoke(*arguments):
         return CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)

@@ -86,6 +86,8 @@ class TestTradesExperiments:
         assert base == load_benchmark("multiwoz-zero-shot", multiwoz, settings=HOTEL).tasks[0]
         assert len(hotel.train) + len(drawn("taxi")[1].train) == 30
         assert len(hotel.test) == 200
+        alone = {**HOTEL, "benchmark.share": 0.1, "benchmark.scratch": True}
+        assert load_benchmark("multiwoz-expansion", multiwoz, settings=alone).tasks == (hotel,)
 
     def test_expansions_start_from_the_zero_shot_model(self, run, multiwoz):
         settings = {**HOTEL, "benchmark.subset": 0.1}

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 from dst_cl._version import __version__
 
 if TYPE_CHECKING:
+    from dst_cl.comparing.compare import compare
     from dst_cl.config.benchmarks import load_benchmark, read_dialogues
     from dst_cl.data.audit import Audit, Finding, SlotCounts
     from dst_cl.data.dialogues import DONTCARE, SPLITS, Dialogue, Turn, domain_of
     from dst_cl.data.files import read_json, read_lines, read_records, reading
     from dst_cl.data.streams import Protocol, Scope, Stream, Task
-    from dst_cl.deployment.applying import Evaluation, Mistake, evaluate, predict
+    from dst_cl.deployment.applying import Evaluation, evaluate, predict
     from dst_cl.deployment.erasing import StoredDialogue, list_memory, remove_from_memory
     from dst_cl.deployment.gate import Comparison, RegressionError
     from dst_cl.deployment.learn import Learned, learn
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from dst_cl.hooks.distiller import Distiller
     from dst_cl.hooks.memory import Candidates, MemoryPolicy
     from dst_cl.hooks.method import Defaults, Method, Preset
+    from dst_cl.hooks.observer import Observer
     from dst_cl.hooks.pretrained import loading_pretrained
     from dst_cl.hooks.regularizer import Regularizer
     from dst_cl.hooks.signals import Loss, Origin, Output, Tap
@@ -35,12 +37,17 @@ if TYPE_CHECKING:
     from dst_cl.learning.conversation import Conversation
     from dst_cl.learning.tracker import Tracker
     from dst_cl.registry import Registry, hookimpl
+    from dst_cl.reporting.report import report
+    from dst_cl.reporting.statistics import Estimate
+    from dst_cl.reporting.summary import Summary
+    from dst_cl.reporting.tables import SummaryRow, SummaryTable
     from dst_cl.runs.download import download
     from dst_cl.runs.jobs import Outcome
     from dst_cl.runs.many import run_many
     from dst_cl.runs.rescoring import score
     from dst_cl.runs.results import Results, StepResult
     from dst_cl.runs.run import run
+    from dst_cl.scoring.mistakes import Mistake
     from dst_cl.scoring.predictions import Prediction
     from dst_cl.scoring.scorer import Scores, SlotScores
 
@@ -58,6 +65,7 @@ __all__ = [
     "Defaults",
     "Dialogue",
     "Distiller",
+    "Estimate",
     "Evaluation",
     "Example",
     "Exchange",
@@ -70,6 +78,7 @@ __all__ = [
     "MemoryPolicy",
     "Method",
     "Mistake",
+    "Observer",
     "Origin",
     "Outcome",
     "Output",
@@ -91,6 +100,9 @@ __all__ = [
     "StepResult",
     "StoredDialogue",
     "Stream",
+    "Summary",
+    "SummaryRow",
+    "SummaryTable",
     "Tap",
     "Task",
     "Tracked",
@@ -99,6 +111,7 @@ __all__ = [
     "Turn",
     "__version__",
     "check_data",
+    "compare",
     "convert_data",
     "domain_of",
     "download",
@@ -115,6 +128,7 @@ __all__ = [
     "read_records",
     "reading",
     "remove_from_memory",
+    "report",
     "run",
     "run_many",
     "score",
@@ -122,12 +136,13 @@ __all__ = [
 ]
 
 _HOMES = {
+    "comparing.compare": ("compare",),
     "config.benchmarks": ("load_benchmark", "read_dialogues"),
     "data.dialogues": ("DONTCARE", "SPLITS", "Dialogue", "Turn", "domain_of"),
     "data.files": ("read_json", "read_lines", "read_records", "reading"),
     "data.streams": ("Protocol", "Scope", "Stream", "Task"),
     "data.audit": ("Audit", "Finding", "SlotCounts"),
-    "deployment.applying": ("Evaluation", "Mistake", "evaluate", "predict"),
+    "deployment.applying": ("Evaluation", "evaluate", "predict"),
     "deployment.erasing": ("StoredDialogue", "list_memory", "remove_from_memory"),
     "deployment.gate": ("Comparison", "RegressionError"),
     "deployment.learn": ("Learned", "learn"),
@@ -139,6 +154,7 @@ _HOMES = {
     "hooks.distiller": ("Distiller",),
     "hooks.memory": ("Candidates", "MemoryPolicy"),
     "hooks.method": ("Defaults", "Method", "Preset"),
+    "hooks.observer": ("Observer",),
     "hooks.pretrained": ("loading_pretrained",),
     "hooks.regularizer": ("Regularizer",),
     "hooks.signals": ("Loss", "Origin", "Output", "Tap"),
@@ -147,12 +163,17 @@ _HOMES = {
     "hooks.transfer": ("to_device",),
     "learning.tracker": ("Tracker",),
     "registry": ("Registry", "hookimpl"),
+    "reporting.report": ("report",),
+    "reporting.statistics": ("Estimate",),
+    "reporting.summary": ("Summary",),
+    "reporting.tables": ("SummaryRow", "SummaryTable"),
     "runs.download": ("download",),
     "runs.jobs": ("Outcome",),
     "runs.many": ("run_many",),
     "runs.rescoring": ("score",),
     "runs.results": ("Results", "StepResult"),
     "runs.run": ("run",),
+    "scoring.mistakes": ("Mistake",),
     "scoring.predictions": ("Prediction",),
     "scoring.scorer": ("Scores", "SlotScores"),
 }

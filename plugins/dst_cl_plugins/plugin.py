@@ -19,6 +19,7 @@ from dst_cl_plugins.methods import compositions
 from dst_cl_plugins.methods.adaptercl import AdapterCl
 from dst_cl_plugins.methods.emar import Emar
 from dst_cl_plugins.methods.upperbound import UpperBound
+from dst_cl_plugins.observers import TensorBoard
 from dst_cl_plugins.presets import Paper
 from dst_cl_plugins.regularizers.ewc import Ewc
 from dst_cl_plugins.regularizers.gem import AveragedGem, Gem
@@ -76,6 +77,7 @@ def dst_cl_components() -> list[type[Component]]:
         trade.SingleDomain,
         trade.ZeroShot,
         trade.Expansion,
+        TensorBoard,
         Paper,
         BundledDefaults,
     ]

@@ -9,6 +9,7 @@ import click
 
 from dst_cl._version import __version__
 from dst_cl.cli.applying import evaluate, predict
+from dst_cl.cli.comparing import compare, report
 from dst_cl.cli.data import data
 from dst_cl.cli.learn import learn
 from dst_cl.cli.memory import memory
@@ -53,7 +54,7 @@ class _Program(click.Group):
 
 @click.group(
     cls=_Program,
-    commands=[learn, evaluate, predict, track, memory, run, score, data, plugins],
+    commands=[learn, evaluate, predict, track, memory, run, compare, report, score, data, plugins],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="dst-cl")

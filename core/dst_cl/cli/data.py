@@ -8,7 +8,8 @@ import click
 
 import dst_cl
 from dst_cl.cli import options
-from dst_cl.cli.output import SYNTHETIC, cell, print_json, print_table
+from dst_cl.cli.output import cell, print_json, print_table
+from dst_cl.data.streams import SYNTHETIC
 
 
 @click.group()

@@ -7,8 +7,8 @@ import click
 
 import dst_cl
 from dst_cl.cli import options
-from dst_cl.cli.allocator import keep_freed_memory
 from dst_cl.cli.output import cell, fail, print_json, print_table
+from dst_cl.runs.allocator import keep_freed_memory
 
 if TYPE_CHECKING:
     from dst_cl.deployment.gate import Comparison

@@ -1,9 +1,17 @@
 """Options that several commands share."""
 
 import tomllib
+from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import click
+
+Option = Callable[[Callable[..., None]], Callable[..., None]]
+
+
+def together(*options: Option) -> Option:
+    return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
 
 
 def _parse_settings(
@@ -45,4 +53,41 @@ settings = click.option(
     multiple=True,
     callback=_parse_settings,
     help="Any key of a config file. May be repeated.",
+)
+of_a_run = together(
+    benchmark,
+    data,
+    encoding,
+    tasks,
+    split,
+    order,
+    from_model,
+    backbone,
+    encoder,
+    method,
+    click.option(
+        "--memory", metavar="NAME", help="A memory policy in place of the method's, or none."
+    ),
+    memory_size,
+    click.option("--replay/--no-replay", default=None, help="Whether to train on the memory."),
+    click.option("--distill", metavar="A,B", help="Distillers in place of the method's, or none."),
+    click.option(
+        "--regularizer", metavar="A,B", help="Regularizers in place of the method's, or none."
+    ),
+    epochs,
+    click.option("--batch-size", type=int, help="Examples in each update."),
+    click.option("--lr", type=float, help="The peak learning rate."),
+    seed,
+    device,
+    click.option(
+        "--eval-split", type=click.Choice(["test", "dev"]), help="dev is for tuning: no test data."
+    ),
+    click.option(
+        "--forward-transfer/--no-forward-transfer",
+        default=None,
+        help="Also score each task just before it is learned.",
+    ),
+    click.option("--preset", metavar="NAME", help="Named settings, such as paper."),
+    settings,
+    click.option("--observer", metavar="A,B", help="Loggers, such as tensorboard."),
 )

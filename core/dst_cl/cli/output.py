@@ -9,8 +9,6 @@ import click
 
 from dst_cl.errors import printable
 
-SYNTHETIC = "This data is synthetic: it shows that things work, and is not a benchmark."
-
 
 def leads() -> bool:
     """Under torchrun, one process speaks for all."""
@@ -41,7 +39,9 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], texts:
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, header in enumerate(headers):
-        table.add_column(header, justify="left" if place < texts else "right", overflow="fold")
+        table.add_column(
+            Text(header), justify="left" if place < texts else "right", overflow="fold"
+        )
     for row in rows:
         table.add_row(*(Text(cell(value)) for value in row))
     console = Console()

@@ -6,47 +6,17 @@ import click
 
 import dst_cl
 from dst_cl.cli import options
-from dst_cl.cli.allocator import keep_freed_memory
-from dst_cl.cli.output import SYNTHETIC, cell, leads, print_table
+from dst_cl.cli.output import cell, leads, print_table
+from dst_cl.data.streams import SYNTHETIC
+from dst_cl.runs.allocator import keep_freed_memory
 
 if TYPE_CHECKING:
     from dst_cl.runs.results import Results
 
 
 @click.command()
-@options.benchmark
-@options.data
-@options.encoding
-@options.tasks
-@options.split
-@options.order
-@options.from_model
-@options.backbone
-@options.encoder
-@options.method
-@click.option("--memory", metavar="NAME", help="A memory policy in place of the method's, or none.")
-@options.memory_size
-@click.option("--replay/--no-replay", default=None, help="Whether to train on the memory.")
-@click.option("--distill", metavar="A,B", help="Distillers in place of the method's, or none.")
-@click.option(
-    "--regularizer", metavar="A,B", help="Regularizers in place of the method's, or none."
-)
-@options.epochs
-@click.option("--batch-size", type=int, help="Examples in each update.")
-@click.option("--lr", type=float, help="The peak learning rate.")
-@options.seed
-@options.device
-@click.option(
-    "--eval-split", type=click.Choice(["test", "dev"]), help="dev is for tuning: no test data."
-)
-@click.option(
-    "--forward-transfer/--no-forward-transfer",
-    default=None,
-    help="Also score each task just before it is learned.",
-)
-@click.option("--preset", metavar="NAME", help="Named settings, such as paper.")
+@options.of_a_run
 @click.option("--config", metavar="FILE", help="Settings in TOML, such as a run's config.toml.")
-@options.settings
 @click.option("--out", metavar="DIR", help="The run's folder. By default, a new one under runs/.")
 @click.option("--resume", is_flag=True, help="Continue the run in --out from its checkpoint.")
 def run(**arguments: Any) -> None:

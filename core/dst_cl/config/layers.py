@@ -12,6 +12,7 @@ from dst_cl.hooks.component import Component, plain_options, split_names
 from dst_cl.registry import Registry
 
 Layer = dict[str, Any]
+Config = str | os.PathLike[str] | Mapping[str, Any]
 
 SINGLE_SECTIONS = ("benchmark", "backbone", "method", "memory")
 LIST_SECTIONS = {"distill": "distiller", "regularizer": "regularizer"}
@@ -49,9 +50,17 @@ def refuse_empty(arguments: Mapping[str, Any]) -> None:
             raise InputError(f"The value of '{name}' is empty.")
 
 
-def read_layer(path: Path) -> Layer:
+def read_layer(config: Config | None) -> Layer:
+    return flatten(read_config(config))
+
+
+def read_config(config: Config | None) -> dict[str, Any]:
+    """What a config file holds, if `config` is not that already."""
+    if config is None or isinstance(config, Mapping):
+        return dict(config or {})
+    path = Path(config).expanduser()
     with reading(path, "valid TOML"):
-        return flatten(tomllib.loads(read_text(path)))
+        return tomllib.loads(read_text(path))
 
 
 def name_objects(layer: Layer, registry: Registry) -> Layer:

@@ -139,6 +139,8 @@ def _settings(layer: Layer) -> Settings:
     own = fields_dict(Settings)
     for key in layer:
         section, dot, _ = key.partition(".")
+        if section in ("compare", "streams", "variants"):
+            raise InputError(f"[{section}] is for the top of a file given to `dst-cl compare`.")
         if key != "preset" and section not in (_SECTIONS if dot else own):
             raise unknown("setting", key, [*own, *_SECTIONS, "preset"])
     return fill_options(Settings, {key: layer[key] for key in layer if key in own}, "run")

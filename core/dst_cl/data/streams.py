@@ -10,6 +10,8 @@ from attrs import field, frozen
 from dst_cl.data.dialogues import SPLITS, Dialogue, domain_of
 from dst_cl.data.records import to_record
 
+SYNTHETIC = "This data is synthetic: it shows that things work, and is not a benchmark."
+
 
 @frozen
 class Scope:

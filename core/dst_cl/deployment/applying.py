@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from itertools import chain, islice
 
 from attrs import evolve, frozen
@@ -14,25 +14,13 @@ from dst_cl.deployment.lessons import in_known_terms
 from dst_cl.errors import InputError, unknown
 from dst_cl.learning.tracker import Tracker, trained_digests
 from dst_cl.registry import Registry
+from dst_cl.scoring.mistakes import Mistake, mistakes
 from dst_cl.scoring.predictions import Prediction
-from dst_cl.scoring.scorer import Scores, judge, labelled_part, score_predictions
+from dst_cl.scoring.scorer import Scores, score_predictions
 
 logger = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
-
-
-@frozen(kw_only=True)
-class Mistake:
-    """A slot that goes wrong, at the turn in which it first does."""
-
-    id: str
-    turn: int
-    system: str
-    user: str
-    slot: str
-    gold: str | None
-    predicted: str | None
 
 
 @frozen(kw_only=True)
@@ -90,12 +78,11 @@ def evaluate(
         logger.warning("The model was trained on %d of these %d dialogues.", seen, len(dialogues))
 
     predictions = [*_predictions(tracker, iter(dialogues))]
-    states = {(each.id, each.turn): each.state for each in predictions}
     return Evaluation(
         split=split,
         dialogues=len(dialogues),
         scores=score_predictions(predictions, dialogues, tracker.protocol, tracker.slots),
-        mistakes=tuple(_mistakes(dialogues, states)),
+        mistakes=tuple(mistakes(predictions, dialogues, tracker.protocol)),
     )
 
 
@@ -112,25 +99,3 @@ def _predictions(tracker: Tracker, dialogues: Iterator[Dialogue]) -> Iterator[Pr
         yield prediction
     if cut:
         logger.warning("A length limit of the backbone cut %d turns.", cut)
-
-
-def _mistakes(
-    dialogues: Sequence[Dialogue], states: Mapping[tuple[str, int], Mapping[str, str]]
-) -> Iterator[Mistake]:
-    for dialogue in dialogues:
-        standing: set[str] = set()
-        for number, turn in enumerate(dialogue.turns):
-            state = states[dialogue.id, number]
-            judged = labelled_part(judge(state, turn.state), dialogue)
-            wrong = {slot for slot, outcome in judged.items() if outcome != "correct"}
-            for slot in sorted(wrong - standing):
-                yield Mistake(
-                    id=dialogue.id,
-                    turn=number,
-                    system=turn.system,
-                    user=turn.user,
-                    slot=slot,
-                    gold=turn.values.get(slot),
-                    predicted=state.get(slot),
-                )
-            standing = wrong

@@ -18,9 +18,9 @@ from dst_cl.deployment.lessons import before_slots, lesson_for, make_room, read_
 from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.method import Method
+from dst_cl.hooks.observer import Observer
 from dst_cl.learning.devices import Compute, memory_advice
 from dst_cl.learning.learn import Learner
-from dst_cl.learning.observer import Observer
 from dst_cl.learning.ranks import refuse_torchrun
 from dst_cl.registry import Registry
 from dst_cl.runs.progress import ProgressDisplay
@@ -90,7 +90,7 @@ def learn(
     check_free(folder)
 
     registry = Registry((registry or Registry.installed()).entries())
-    file = {} if config is None else read_layer(Path(config))
+    file = read_layer(config)
     plan = _plan(file, flatten(named) | flatten(settings or {}), flatten(places), registry)
     tasks = read_tasks(source_of(data, registry, plan.settings.encoding), task)
     compute = Compute.choose(plan.settings.device, plan.settings.precision)

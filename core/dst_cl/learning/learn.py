@@ -12,9 +12,9 @@ from dst_cl.config.recipe import Recipe, described
 from dst_cl.config.settings import Settings
 from dst_cl.data.dialogues import text_digest
 from dst_cl.data.streams import Task
+from dst_cl.hooks.observer import Observer
 from dst_cl.hooks.step import Phase
 from dst_cl.learning.memory import shrunk
-from dst_cl.learning.observer import Observer
 from dst_cl.learning.ranks import ALONE, Ranks
 from dst_cl.learning.seeds import seed_torch
 from dst_cl.learning.step import TrackerStep

@@ -14,10 +14,10 @@ from dst_cl.config.settings import Settings
 from dst_cl.data.dialogues import Dialogue
 from dst_cl.errors import InputError, PluginError
 from dst_cl.hooks.backbone import Backbone
+from dst_cl.hooks.observer import Observer
 from dst_cl.hooks.step import Phase
 from dst_cl.learning.batches import draw, replay_count, shuffled_batches
 from dst_cl.learning.course import Course
-from dst_cl.learning.observer import Observer
 from dst_cl.learning.seeds import seed_torch
 from dst_cl.learning.tracker import Tracker, scores
 from dst_cl.learning.updates import Updater

@@ -12,11 +12,10 @@ from filelock import FileLock, Timeout
 
 from dst_cl._version import __version__
 from dst_cl.config.layers import flatten
-from dst_cl.data.files import read_json, reading
+from dst_cl.data.files import reading
 from dst_cl.errors import InputError
-from dst_cl.runs.results import Results, StepResult, converter
+from dst_cl.runs.results import Results, StepResult, converter, read_document
 from dst_cl.storage.atomic import remove_drafts, write_json, write_text
-from dst_cl.storage.models import check_format
 
 JOURNAL_FORMAT = 1
 # A resumed run may move. The fingerprint vouches for its data.
@@ -41,6 +40,7 @@ class RunFolder:
         self.config = path / "config.toml"
         self.model = path / "model"
         self.predictions = path / "predictions.jsonl"
+        self.analysis = path / "analysis.json"
         self.results = path / "results.json"
         self._checkpoint = path / "checkpoint"
         self._journal = self._checkpoint / "journal.json"
@@ -83,9 +83,8 @@ class RunFolder:
                     f"{self.path} holds an unfinished run. Add --resume, or choose another --out."
                 )
         else:
-            foreign = [
-                each for each in (self.config, self.model, self.predictions) if each.exists()
-            ]
+            written = (self.config, self.model, self.predictions, self.analysis)
+            foreign = [each for each in written if each.exists()]
             if taken := [*foreign, *self._checkpoint.glob("[!.]*")]:
                 raise InputError(f"A run would overwrite {taken[0]}. Choose another --out.")
 
@@ -95,10 +94,7 @@ class RunFolder:
         if self.results.exists():
             found = Results.load(self.path)
         elif self._journal.exists():
-            document = read_json(self._journal)
-            check_format(document, JOURNAL_FORMAT, self._journal)
-            with reading(self._journal, "a checkpoint"):
-                found = converter.structure(document, Journal)
+            found = read_document(self._journal, Journal, JOURNAL_FORMAT, "a checkpoint")
         else:
             return None
         same_release = found.versions.get("dst-cl") == __version__

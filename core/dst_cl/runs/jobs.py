@@ -11,6 +11,7 @@ import torch
 from attrs import frozen
 
 from dst_cl.errors import InputError, TrainingError
+from dst_cl.runs.allocator import keep_freed_memory
 from dst_cl.runs.results import Results
 from dst_cl.runs.run import run
 
@@ -36,6 +37,7 @@ class Job:
     def work(self, place: int = 0) -> Outcome:
         """Call it in the job's own process. Places take the GPUs in turn."""
         os.chdir(self.working_folder)
+        keep_freed_memory()
         torch.set_num_threads(self.threads)
         if gpus := torch.cuda.device_count():
             torch.cuda.set_device(place % gpus)

@@ -6,24 +6,27 @@ from collections import Counter
 from importlib.metadata import version
 from statistics import fmean
 
+from attrs import evolve
+
 from dst_cl._version import __version__
 from dst_cl.config.plan import Plan
-from dst_cl.data.streams import Task
+from dst_cl.data.streams import Stream, Task
 from dst_cl.errors import InputError
+from dst_cl.hooks.observer import Observer
 from dst_cl.learning.devices import Compute
 from dst_cl.learning.learn import Learner
-from dst_cl.learning.observer import Observer
 from dst_cl.learning.ranks import Ranks
 from dst_cl.learning.tracker import Tracker, scores, zero_shot_copy
 from dst_cl.registry import Registry
+from dst_cl.runs.analysis import analyse
 from dst_cl.runs.evaluation import evaluate
 from dst_cl.runs.folder import Journal, RunFolder
-from dst_cl.runs.results import Results, StepResult
+from dst_cl.runs.results import Results, StepResult, converter
 from dst_cl.runs.starting import starting_tracker
 from dst_cl.scoring import continual
 from dst_cl.scoring.predictions import prediction_records
 from dst_cl.scoring.scorer import Scores
-from dst_cl.storage.atomic import write_json_lines
+from dst_cl.storage.atomic import write_json, write_json_lines
 
 logger = logging.getLogger(__name__)
 
@@ -77,6 +80,7 @@ def run_stream(
         if ranks.leads:
             tracker.save(folder.model_after(number + 1))
             folder.commit(journal)
+        observer.task_ended(converter.unstructure(step))
         observer.note(f"After {task.name}: JGA {step.jga:.2f} on the {split} turns so far.")
         if effort.truncated_turns or truncated:
             logger.warning(
@@ -94,6 +98,7 @@ def run_stream(
         compute=str(compute),
         processes=ranks.size,
         fingerprint=journal.fingerprint,
+        unordered_fingerprint=_by_name(plan.stream).fingerprint(),
         synthetic=plan.stream.synthetic,
         average_jga=fmean(step.jga for step in journal.steps),
         whole_jga=journal.steps[-1].jga,
@@ -112,7 +117,10 @@ def run_stream(
     )
     if ranks.leads:
         write_json_lines(folder.predictions, prediction_records(evaluation.predictions))
+        analysis = analyse(tracker, evaluation.predictions, seen, split)
+        write_json(folder.analysis, converter.unstructure(analysis))
         folder.finish(results)
+    observer.run_ended(results.to_dict())
     ranks.wait()
     return results
 
@@ -133,6 +141,10 @@ def check_stream(plan: Plan) -> None:
     for identifier, times in ids.most_common(1):
         if times > 1:
             raise InputError(f"Two {split} dialogues have the id '{identifier}'.")
+
+
+def _by_name(stream: Stream) -> Stream:
+    return evolve(stream, tasks=tuple(sorted(stream.tasks, key=lambda task: task.name)))
 
 
 def _zero_shot(tracker: Tracker, task: Task, plan: Plan, ranks: Ranks) -> Scores:

@@ -34,12 +34,7 @@ def run_many(
     `ray`, a cluster's address, the cluster decides how many. `on_end` hears of each as it ends.
     """
     refuse_torchrun("run_many")
-    if min(jobs, 1 if threads is None else threads) < 1:
-        raise InputError("jobs and threads must be 1 or more.")
-    if ray is not None and jobs > 1:
-        raise InputError("Give either jobs or ray: a cluster decides how many runs fit.")
-    if ray is not None and not find_spec("ray"):
-        raise InputError("Ray is not installed. Install dst-cl[ray].")
+    check_workers(jobs, threads, ray)
     threads = threads or (1 if ray else max(torch.get_num_threads() // jobs, 1))
     planned = [
         Job(folder, arguments, threads, Path.cwd())
@@ -57,6 +52,15 @@ def run_many(
             if on_end:
                 on_end(outcome)
     return [outcomes[job.folder] for job in planned]
+
+
+def check_workers(jobs: int, threads: int | None, ray: str | None) -> None:
+    if min(jobs, 1 if threads is None else threads) < 1:
+        raise InputError("jobs and threads must be 1 or more.")
+    if ray is not None and jobs > 1:
+        raise InputError("Give either jobs or ray: a cluster decides how many runs fit.")
+    if ray is not None and not find_spec("ray"):
+        raise InputError("Ray is not installed. Install dst-cl[ray].")
 
 
 def _folders(runs: Sequence[Mapping[str, Any]]) -> list[Path]:

@@ -9,11 +9,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from dst_cl.errors import printable
-from dst_cl.learning.observer import Observer
+from dst_cl.hooks.observer import Observer
 
 
 class ProgressDisplay(Observer):
     def __init__(self) -> None:
+        super().__init__()
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._bars = Progress(
             TextColumn("{task.description}", markup=False),

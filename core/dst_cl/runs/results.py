@@ -2,10 +2,10 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import cattrs
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from dst_cl.data.files import read_json, reading
 from dst_cl.data.streams import Protocol
@@ -14,6 +14,14 @@ from dst_cl.storage.models import check_format
 
 RESULTS_FORMAT = 1
 converter = cattrs.Converter(detailed_validation=False)
+T = TypeVar("T")
+
+
+def read_document(path: Path, kind: type[T], newest_format: int, what: str) -> T:
+    document = read_json(path)
+    check_format(document, newest_format, path)
+    with reading(path, what):
+        return converter.structure(document, kind)
 
 
 @frozen(kw_only=True)
@@ -40,6 +48,8 @@ class Results:
     compute: str
     processes: int = 1
     fingerprint: str
+    unordered_fingerprint: str
+    """The same for every order of the same tasks."""
     synthetic: bool
     average_jga: float
     whole_jga: float
@@ -62,10 +72,8 @@ class Results:
     def load(cls, folder: str | os.PathLike[str]) -> "Results":
         """The results of the finished run in `folder`."""
         path = Path(folder) / "results.json"
-        document = read_json(path)
-        check_format(document, RESULTS_FORMAT, path)
-        with reading(path, "a run's results"):
-            return converter.structure({**document, "folder": folder}, cls)
+        results = read_document(path, cls, RESULTS_FORMAT, "a run's results")
+        return evolve(results, folder=Path(folder))
 
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = converter.unstructure(self)

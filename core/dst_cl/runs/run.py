@@ -15,14 +15,15 @@ from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.distiller import Distiller
 from dst_cl.hooks.memory import MemoryPolicy
 from dst_cl.hooks.method import Method
+from dst_cl.hooks.observer import Observer
 from dst_cl.hooks.regularizer import Regularizer
 from dst_cl.hooks.sources import Benchmark
 from dst_cl.learning.devices import Compute, memory_advice
-from dst_cl.learning.observer import Observer
 from dst_cl.learning.ranks import Ranks
 from dst_cl.registry import Registry
 from dst_cl.runs.folder import MAY_CHANGE, Journal, RunFolder
 from dst_cl.runs.loop import check_stream, run_stream
+from dst_cl.runs.observing import Observers, chosen_observers, observed
 from dst_cl.runs.progress import ProgressDisplay
 from dst_cl.runs.results import Results
 from dst_cl.runs.starting import model_layer
@@ -55,19 +56,21 @@ def run(
     eval_split: str | None = None,
     forward_transfer: bool | None = None,
     preset: str | None = None,
-    config: PathLike | None = None,
+    config: PathLike | Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
     out: PathLike | None = None,
     resume: bool = False,
+    observer: Observers | None = None,
     progress: bool = True,
     registry: Registry | None = None,
 ) -> Results:
     """Learn a stream of tasks, as `dst-cl run` does, and return what was measured.
 
     Each argument is the flag of that name, `from_model` is `--from`, and `settings` holds what
-    `--set` would. A component may be a name or an object. An object stands for its class and
-    options: the run builds its own, and the class need not be installed as a plugin. Under
-    torchrun, every process makes the same call and gets the same results.
+    `--set` would. `config` is a file, or what one holds. A component may be a name or an object,
+    whose class need not be installed as a plugin. An observer is used as it is. Any other object
+    stands for its class and options, and the run builds its own. Under torchrun, every process
+    makes the same call and gets the same results.
     """
     named = {
         "benchmark": benchmark,
@@ -105,7 +108,8 @@ def run(
         folder.check_free(resume)
         if resume and config is None and flags.keys() <= {*MAY_CHANGE} and folder.config.exists():
             config = folder.config
-    file = {} if config is None else read_layer(Path(config))
+    observers = chosen_observers(observer, registry)
+    file = read_layer(config)
     plan = make_plan(file, flags, registry, model_layer(merge([file, flags]).get("from_model")))
     check_stream(plan)
     compute = Compute.choose(plan.settings.device, plan.settings.precision)
@@ -114,25 +118,26 @@ def run(
     resolved, fingerprint = plan.config(), plan.stream.fingerprint()
     _check_alike(ranks, resolved, fingerprint)
 
-    display = ProgressDisplay() if progress and ranks.leads else nullcontext(Observer())
-    with folder.locked() if ranks.leads else nullcontext(), display as observer:
+    shown = ProgressDisplay() if progress and ranks.leads else nullcontext(Observer())
+    with folder.locked() if ranks.leads else nullcontext(), shown as display:
         earlier = None
         if ranks.leads:
             folder.check_free(resume)
             earlier = folder.earlier(resolved, fingerprint)
         earlier = ranks.gather(earlier)[0]
         if isinstance(earlier, Results):
-            observer.note(f"{folder.path} is finished already.")
+            display.note(f"{folder.path} is finished already.")
             return earlier
         journal = earlier or Journal(resolved, fingerprint)
         journal.config = resolved
         where = f"{compute}, in {ranks.size} processes" if ranks.size > 1 else compute
-        observer.note(f"{'Resuming' if earlier else 'Starting'} {folder.path} on {where}.")
         kind = "synthetic data" if plan.stream.synthetic else "benchmark"
-        observer.note(f"{plan.description()}; {kind} {plan.benchmark.name}.")
+        listening = [display, *observers] if ranks.leads else []
         try:
-            with memory_advice():
-                return run_stream(plan, folder, journal, registry, observer, ranks)
+            with observed(listening, folder.path, resolved) as everyone, memory_advice():
+                everyone.note(f"{'Resuming' if earlier else 'Starting'} {folder.path} on {where}.")
+                everyone.note(f"{plan.description()}; {kind} {plan.benchmark.name}.")
+                return run_stream(plan, folder, journal, registry, everyone, ranks)
         except KeyboardInterrupt as interrupt:
             if folder.is_resumable:
                 path = shlex.quote(str(folder.path))

@@ -12,6 +12,7 @@ from dst_cl.errors import InputError
 from dst_cl.scoring.predictions import Prediction
 
 V = TypeVar("V")
+Gold = Mapping[str, Sequence[str]]
 _ERROR_KINDS = ("missed", "invented", "wrong_value")
 
 
@@ -54,6 +55,21 @@ def labelled_part(state: Mapping[str, V], dialogue: Dialogue) -> dict[str, V]:
     return {slot: value for slot, value in state.items() if slot not in dialogue.unlabelled}
 
 
+def compared_states(
+    state: Mapping[str, str], turn: Turn, dialogue: Dialogue, protocol: Protocol
+) -> tuple[Mapping[str, str], Gold]:
+    """What counts of a predicted state, and of the turn's own."""
+    return (
+        labelled_part(scored_part(state, turn, protocol), dialogue),
+        labelled_part(scored_part(turn.state, turn, protocol), dialogue),
+    )
+
+
+def matched(gold: Gold, protocol: Protocol) -> Gold:
+    """The spellings that count as right."""
+    return gold if protocol.matching == "any" else {slot: gold[slot][:1] for slot in gold}
+
+
 def score_predictions(
     predictions: Iterable[Prediction],
     dialogues: Sequence[Dialogue],
@@ -68,12 +84,10 @@ def score_predictions(
         in_scope = dict.fromkeys(protocol.scope_of(dialogue.domains, slots).slots)
         in_scope = labelled_part(in_scope, dialogue)
         for number, turn in enumerate(dialogue.turns):
-            predicted = labelled_part(
-                scored_part(states[dialogue.id, number], turn, protocol), dialogue
+            predicted, listed = compared_states(
+                states[dialogue.id, number], turn, dialogue, protocol
             )
-            listed = labelled_part(scored_part(turn.state, turn, protocol), dialogue)
-            gold = listed if protocol.matching == "any" else {s: v[:1] for s, v in listed.items()}
-            judged = judge(predicted, gold)
+            judged = judge(predicted, matched(listed, protocol))
             for slot in {*scored_part(in_scope, turn, protocol), *judged}:
                 outcomes[slot][judged.get(slot, "empty")] += 1
             right += all(outcome == "correct" for outcome in judged.values())
@@ -93,7 +107,7 @@ def score_predictions(
     )
 
 
-def judge(predicted: Mapping[str, str], gold: Mapping[str, Sequence[str]]) -> dict[str, str]:
+def judge(predicted: Mapping[str, str], gold: Gold) -> dict[str, str]:
     judged = dict.fromkeys(gold, "missed")
     for slot, value in predicted.items():
         if not is_filled(value):

@@ -6,9 +6,9 @@ from dst_cl.config.recipe import Recipe, described
 from dst_cl.config.settings import Settings
 from dst_cl.data.streams import Protocol
 from dst_cl.hooks.backbone import Backbone
+from dst_cl.hooks.observer import Observer
 from dst_cl.hooks.sources import Source
 from dst_cl.learning.learn import Learner
-from dst_cl.learning.observer import Observer
 from dst_cl.learning.tracker import Tracker, new_tracker
 from dst_cl.registry import Registry
 from dst_cl.storage.models import Architecture

@@ -116,13 +116,16 @@ class Expansion(_Experiment):
     class Options(_DomainOptions):
         share: float = field(default=0.01, validator=[gt(0), le(1)])
         """Drawn from all training dialogues, before the domain filter and whatever `subset` is."""
+        scratch: bool = False
+        """Whether to leave out the four domains."""
 
     def load(self, source: Source) -> Stream:
         everything = self.dialogues(source)
         dialogues, domain = self.subset(everything), self.options.domain
         few = self.drawn(everything, "train", self.options.share)
         new = _only(domain, [*few, *(each for each in dialogues if each.split != "train")])
-        return Stream((_except(domain, dialogues), new), _PROTOCOL)
+        tasks = (new,) if self.options.scratch else (_except(domain, dialogues), new)
+        return Stream(tasks, _PROTOCOL)
 
     def defaults(self, backbone: str, stream: Stream) -> Mapping[str, Any]:
         memory_size = max(1, round(_GEM_MEMORY_SHARE * len(stream.tasks[0].train)))

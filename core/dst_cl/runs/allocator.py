@@ -1,4 +1,4 @@
-"""A process-wide speed-up, which the program may choose and the library may not."""
+"""A process-wide speed-up, only for processes that dst-cl owns."""
 
 import ctypes
 import platform

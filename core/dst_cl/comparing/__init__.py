@@ -1,0 +1,1 @@
+"""Planning and doing the runs of a comparison."""

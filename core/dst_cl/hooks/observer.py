@@ -1,0 +1,44 @@
+"""The hook for loggers."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from dst_cl.hooks.component import Component
+
+
+class Observer(Component):
+    """Hears what a run does, and changes nothing. Override any of its methods.
+
+    It is no part of a run's configuration, so a run may resume with other observers. A resumed run
+    tells only what is left. Under torchrun, the first process alone tells.
+    """
+
+    kind = "observer"
+
+    def run_started(self, folder: Path, config: Mapping[str, Any]) -> None:
+        """`config` is what `config.toml` holds. An observer may keep files in `folder`."""
+
+    def note(self, message: str) -> None:
+        """A line of progress, meant for people."""
+
+    def task_started(self, task: str, number: int, tasks: int) -> None:
+        """`number` counts from 1, up to `tasks`."""
+
+    def phase_started(self, phase: str, epochs: int, updates_done: int, updates: int) -> None:
+        """`updates_done` of the phase's planned `updates` came before a resume."""
+
+    def updated(self, loss: float) -> None:
+        """The optimiser took a step."""
+
+    def epoch_ended(self, epoch: int, dev_jga: float | None) -> None:
+        """`epoch` counts from 1 in each phase. `dev_jga` is None if the phase selects no epoch."""
+
+    def task_ended(self, step: Mapping[str, Any]) -> None:
+        """`step` is the new entry of `steps` in `results.json`."""
+
+    def run_ended(self, results: Mapping[str, Any]) -> None:
+        """`results` is what `results.json` holds."""
+
+    def close(self) -> None:
+        """Follows `run_started` however the run ends, also after an error or Ctrl-C."""

@@ -1,0 +1,51 @@
+"""Finding the finished runs below some folders."""
+
+import logging
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from attrs import frozen
+
+from dst_cl.errors import InputError
+from dst_cl.reporting.labels import MANIFEST, Label, Manifest
+from dst_cl.runs.folder import RunFolder
+from dst_cl.runs.results import Results
+
+logger = logging.getLogger(__name__)
+
+
+@frozen
+class Found:
+    results: Results
+    label: Label | None = None
+    manifest: Manifest | None = None
+    """Of the comparison that gave the label."""
+
+
+def find_runs(folders: Sequence[Path]) -> list[Found]:
+    """In the order of `folders`, and within each, in the order of its comparison."""
+    manifest_in = cache(Manifest.load)
+
+    def found(folder: Path) -> tuple[tuple[Path, int], Found]:
+        results, place = Results.load(folder), folder.absolute()
+        for above in (each for each in place.parents if (each / MANIFEST).is_file()):
+            manifest, name = manifest_in(above), place.relative_to(above).as_posix()
+            if name in manifest.runs:
+                rank = [*manifest.runs].index(name)
+                return (above, rank), Found(results, manifest.runs[name], manifest)
+        return (place, 0), Found(results)
+
+    runs: dict[Path, Found] = {}
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError(f"{folder}: not a folder. Give a run's, or one that holds runs.")
+        below = [RunFolder(path.parent) for path in folder.rglob("config.toml")]
+        for unfinished in sorted(each.path for each in below if each.is_resumable):
+            logger.warning("The run %s is unfinished, and is left out.", unfinished)
+        finished = [found(path.parent) for path in folder.rglob("results.json")]
+        if not finished:
+            raise InputError(f"{folder} holds no finished run.")
+        for _, run in sorted(finished, key=lambda pair: pair[0]):
+            runs.setdefault(run.results.folder.resolve(), run)
+    return [*runs.values()]

@@ -1,0 +1,45 @@
+"""Telling several observers of one run."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from dst_cl.config.layers import NONE
+from dst_cl.hooks.component import split_names
+from dst_cl.hooks.observer import Observer
+from dst_cl.registry import Registry
+
+Observers = str | Observer | Sequence[str | Observer]
+
+
+def chosen_observers(choice: Observers | None, registry: Registry) -> list[Observer]:
+    """Objects are used as they are, so that their owner can read what they gathered."""
+    listed = [choice] if isinstance(choice, Observer) else split_names(choice or [])
+    return [
+        each if isinstance(each, Observer) else registry.get("observer", each)()
+        for each in listed
+        if each != NONE
+    ]
+
+
+@contextmanager
+def observed(
+    observers: Sequence[Observer], folder: Path, config: Mapping[str, Any]
+) -> Iterator[Observer]:
+    """One observer that stands for all, from the start of a run to its end."""
+
+    def tell(event: str, *arguments: Any) -> None:
+        for observer in observers:
+            getattr(observer, event)(*arguments)
+
+    everyone = Observer()
+    for event, member in vars(Observer).items():
+        if callable(member):
+            setattr(everyone, event, partial(tell, event))
+    with ExitStack() as stack:
+        for observer in observers:
+            observer.run_started(folder, config)
+            stack.callback(observer.close)
+        yield everyone
