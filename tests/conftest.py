@@ -115,7 +115,9 @@ def in_this_process(monkeypatch):
 @pytest.fixture
 def toy_data(monkeypatch):
     """Every benchmark gives the toy stream, so that runs on real data can be planned."""
-    monkeypatch.setattr("dst_cl.config.plan.load_stream", lambda *_: ToyBenchmark().load(None))
+    toy = ToyBenchmark().load(None)
+    for module in ("plan", "benchmarks"):
+        monkeypatch.setattr(f"dst_cl.config.{module}.load_stream", lambda *_: toy)
 
 
 @pytest.fixture

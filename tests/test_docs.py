@@ -1,15 +1,19 @@
 import re
 import runpy
+import shlex
 from pathlib import Path
 from shutil import copytree
 
 import pytest
 from attrs import fields_dict
+from click.testing import CliRunner
 
 from dst_cl import read_dialogues
+from dst_cl.cli import main
 from dst_cl.config.layers import read_layer
 from dst_cl.config.plan import make_plan
 from dst_cl.config.settings import Settings
+from reference import PAGE, reference
 from support import MODEL
 
 ROOT = Path(__file__).parent.parent
@@ -29,7 +33,7 @@ def blocks(page, language):
 def test_the_tutorial_builds_the_example_package():
     files = ("dst_cl_example.py", "tests/test_contracts.py", "pyproject.toml")
     package = "".join(text(f"examples/dst-cl-example/{name}") for name in files)
-    for block in blocks("docs/plugins.md", "python") + blocks("docs/plugins.md", "toml"):
+    for block in blocks("docs/plugins.md", "python")[:-1] + blocks("docs/plugins.md", "toml"):
         assert block in package
 
 
@@ -66,10 +70,78 @@ def test_every_setting_and_option_is_documented(registry):
             assert re.search(rf"[`.]{name}[`=]", manual), name
 
 
+def test_the_command_reference_is_what_help_prints():
+    assert text(PAGE).split() == reference().split(), "Run: python tests/reference.py"
+
+
+def commands(page):
+    """The arguments of each `dst-cl` command in the page's shell blocks."""
+    shell = "".join(re.findall(r"```sh\n(.*?)```", text(page), re.DOTALL)).replace("\\\n", " ")
+    found = re.findall(r"(?:^|bin/|-m )dst[-_]cl (.*)", shell, re.MULTILINE)
+    return [shlex.split(each, comments=True) for each in found]
+
+
+@pytest.fixture
+def clone(encoder, toy_data, in_this_process, monkeypatch):
+    """A working folder like a user's, in which data sets, encoders and runs are tiny."""
+    copytree(ROOT / "examples", "examples")
+    copytree(ROOT / "benchmarks", "benchmarks")
+    copytree(encoder, "sentence-transformers/all-MiniLM-L6-v2")  # A folder wins over a download.
+    Path("ablation.toml").write_text(blocks("docs/comparing.md", "toml")[0])
+    monkeypatch.setattr("dst_cl.learning.course.Course.is_over", lambda self, *_: self.epoch > 0)
+    monkeypatch.setattr("dst_cl.download", lambda benchmark, out, **_: out)
+
+
+class Planned(BaseException):
+    pass
+
+
+def plan_only(*_, **__):
+    raise Planned
+
+
+@pytest.mark.usefixtures("clone")
+class TestExamples:
+    @pytest.mark.parametrize("page", ["README.md", "docs/domains.md", "docs/running.md"])
+    def test_commands_run(self, page):
+        assert commands(page)
+        for arguments in commands(page):
+            result = CliRunner().invoke(main, arguments, "A taxi\n", catch_exceptions=False)
+            assert result.exit_code == 0, (arguments, result.stderr)
+
+    def test_comparisons_run(self, cli, capsys):
+        for arguments in commands("docs/comparing.md")[:-1]:  # The last is a whole table of KPN.
+            assert cli(*arguments).exit_code == 0
+        exec(blocks("docs/comparing.md", "python")[0], {"__name__": "__main__"})
+        assert "| emr | finetune | 2 |" in capsys.readouterr().out
+
+    @pytest.mark.parametrize("page", ["docs/results.md", "docs/scaling.md"])
+    def test_long_commands_get_as_far_as_training(self, page, cli, monkeypatch):
+        monkeypatch.setattr("dst_cl.runs.run.run_stream", plan_only)
+        monkeypatch.setattr("dst_cl.comparing.compare.run_many", plan_only)
+        training = [each for each in commands(page) if each[0] in ("run", "compare")]
+        assert training
+        for arguments in training:
+            with pytest.raises(Planned):
+                pytest.fail(cli(*arguments).stderr)
+
+    @pytest.mark.parametrize("page", ["README.md", "docs/scaling.md", "docs/plugins.md"])
+    def test_python_prints_a_figure(self, page, capsys):
+        exec(blocks(page, "python")[-1], {"__name__": "__main__"})
+        assert re.search(r" \d+\.\d+\n$", capsys.readouterr().out)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", text(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\(([^)#]+)", text(page)):
-        assert (page.parent / target).exists()
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)", text(page)):
+        path = page.parent / target if target else page
+        assert path.exists()
+        assert not anchor or anchor in anchors(path)
 
 
 def test_ci_runs_the_readmes_test_command():

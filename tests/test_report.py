@@ -78,7 +78,7 @@ class TestTables:
         assert summary.markdown().split("\n\n")[1::2] == [
             "| Variant | Runs | Whole JGA |\n| --- | ---: | ---: |\n"
             "| a | 3 | 30.00 ± 20.00 |\n| b | 3 | 33.00 ± 21.00 |",
-            "| Variant | Less | Pairs | Whole JGA |\n| --- | --- | ---: | ---: |\n"
+            "| Variant | Minus | Pairs | Whole JGA |\n| --- | --- | ---: | ---: |\n"
             "| b | a | 3 | +3.00\\* [0.52, 5.48] |",
         ]
         assert r"b & a & $3$ & $+3.00^*\;[0.52, 5.48]$ \\" in summary.latex()

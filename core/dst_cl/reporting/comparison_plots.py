@@ -40,16 +40,17 @@ def plots_of(table: SummaryTable) -> list[Plot]:
 
 def _over_steps(rows: Sequence[SummaryRow], colours: dict[str, str]) -> Plot:
     axes, lines = new_axes(WIDTH - 0.6, 2.6), []
-    for row, marker in zip(rows, cycle(_MARKERS)):
+    repeated = any(len(row.runs) > 1 for row in rows)
+    for place, (row, marker) in enumerate(zip(rows, cycle(_MARKERS))):
         steps = zip(*(run.steps for run in row.runs), strict=True)
         curve = [Estimate(tuple(step.jga for step in each)) for each in steps]
-        numbers, colour = range(1, len(curve) + 1), colours[row.name]
-        lines += axes.plot(
-            numbers, [each.mean for each in curve], color=colour, marker=marker, ms=3.5, lw=1.3
-        )
+        # Set a little apart, or the error bars would hide each other.
+        aside = repeated * min(0.04 * len(curve), 0.4) * ((place + 0.5) / len(rows) - 0.5)
+        xs, ys = [n + aside for n in range(1, len(curve) + 1)], [each.mean for each in curve]
+        lines += axes.plot(xs, ys, color=colours[row.name], marker=marker, ms=3.5, lw=1.3)
         if len(row.runs) > 1:
-            low, high = ([at.mean + sign * (at.spread or 0) for at in curve] for sign in (-1, 1))
-            axes.fill_between(numbers, low, high, color=colour, alpha=0.15, lw=0)
+            spreads = [each.spread or 0 for each in curve]
+            axes.errorbar(xs, ys, spreads, fmt="none", color=colours[row.name], lw=0.7)
     axes.set(xlabel="Tasks learned", ylabel="JGA on all tasks so far (%)")
     axes.set_ylim(max(axes.get_ylim()[0], 0), min(axes.get_ylim()[1], 101))
     axes.xaxis.set_major_locator(MaxNLocator(16, integer=True))
@@ -62,8 +63,8 @@ def _over_steps(rows: Sequence[SummaryRow], colours: dict[str, str]) -> Plot:
     )
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set_text(name)  # Given to `legend`, a name that starts with `_` may be dropped.
-    bands = " Bands are one standard deviation." * any(len(row.runs) > 1 for row in rows)
-    return finished(axes, "steps", f"JGA after each step.{bands}")
+    bars = " Lines are means, and error bars one standard deviation." * repeated
+    return finished(axes, "steps", f"JGA after each step.{bars}")
 
 
 def _one_line_each(names: Sequence[str], heading: str) -> Axes:
@@ -76,6 +77,7 @@ def _one_line_each(names: Sequence[str], heading: str) -> Axes:
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     axes.axvline(0, color="black", lw=0.8)
+    axes.locator_params(axis="x", nbins=5)
     axes.grid(axis="x")
     return axes
 

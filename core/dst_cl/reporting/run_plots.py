@@ -12,7 +12,7 @@ from dst_cl.reporting.tables import SummaryRow
 from dst_cl.runs.results import Results
 
 _WORST_SLOTS = 15
-_MOST_SIMILARITIES = 60
+_MOST_SIMILARITIES = 75
 _MOST_NUMBERED_TASKS = 20
 _ERRORS = {"missed": "missed", "wrong_value": "wrong value", "invented": "invented"}
 
@@ -42,7 +42,7 @@ def _matrix(runs: Sequence[Results], number: int) -> Plot:
     side = min(max(4.0 / len(steps), 0.2), 0.6) if len(steps) <= _MOST_NUMBERED_TASKS else 0.16
     axes = new_axes(side * len(steps), min(side, 0.36) * len(tasks))
     edges = ([place - 0.5 for place in range(len(each) + 1)] for each in (steps, tasks))
-    mesh = axes.pcolormesh(*edges, cells, cmap="viridis", vmin=0, vmax=100, ec="white", lw=0.5)
+    mesh = axes.pcolormesh(*edges, cells, cmap="Blues", vmin=0, vmax=100, ec="white", lw=0.5)
     axes.set_xticks(range(len(steps)), map(str, range(first, first + len(steps))))
     axes.set_yticks(range(len(tasks)), map(label, tasks))
     axes.set(xlabel="After step", ylim=(len(tasks) - 0.5, -0.5))
@@ -52,7 +52,7 @@ def _matrix(runs: Sequence[Results], number: int) -> Plot:
     else:
         for y, line in enumerate(cells):
             for x, jga in ((x, jga) for x, jga in enumerate(line) if jga is not nan):
-                colour = "black" if jga > 55 else "white"
+                colour = "white" if jga > 62 else "black"
                 axes.text(x, y, f"{jga:.0f}", ha="center", va="center", size=7.5, color=colour)
     over = f", as a mean of {len(runs)} seeds" if len(runs) > 1 else ""
     return finished(axes, f"{number}-matrix", f"Each task's JGA (%) after each step{over}.")

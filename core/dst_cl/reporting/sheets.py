@@ -48,7 +48,7 @@ def _differences(table: SummaryTable) -> Sheet:
         for row, count in zip(compared, pairs, strict=True)
     ]
     notes = [_PAIRED, *[_INTERVALS] * (max(pairs) > 1), *[_ONE_PAIR] * (1 in pairs)]
-    headings = ["Variant", "Less", "Pairs", *map(printable, columns.values())]
+    headings = ["Variant", "Minus", "Pairs", *map(printable, columns.values())]
     return Sheet(headings=headings, rows=rows, texts=2, note=" ".join(notes))
 
 

@@ -3,7 +3,7 @@
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from attrs import asdict, field, frozen
@@ -149,6 +149,10 @@ def _title(run: Results) -> str:
     return f"{run.config['benchmark']['name']}: {listed}"
 
 
+def _all_of(names: Iterable[str]) -> str:
+    return " and ".join(dict.fromkeys(names))
+
+
 def _caption(runs: Sequence[Results]) -> str:
     run = runs[0]
     protocol = ", ".join(f"{key} {value}" for key, value in asdict(run.protocol).items())
@@ -159,7 +163,8 @@ def _caption(runs: Sequence[Results]) -> str:
         f"Seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}"
         + (f", in {orders} task orders." if orders > 1 else "."),
         f"Starts from a model that knew {', '.join(run.start)}." if run.start else "",
-        f"Trained on {' and '.join(sorted({each.compute for each in runs}))}.",
+        f"Backbone {_all_of(each.config['backbone']['name'] for each in runs)}, "
+        f"on {_all_of(each.compute for each in runs)}.",
         f"Data {run.unordered_fingerprint[:8]}.",
         SYNTHETIC if run.synthetic else "",
     ]
