@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from attrs import evolve
 from click.testing import CliRunner
 from hypothesis import settings
 
@@ -114,10 +115,16 @@ def in_this_process(monkeypatch):
 
 @pytest.fixture
 def toy_data(monkeypatch):
-    """Every benchmark gives the toy stream, so that runs on real data can be planned."""
-    toy = ToyBenchmark().load(None)
+    """Every benchmark gives the toy stream under its own fingerprint, so runs on real data can be planned."""
+    toy = dst_cl.load_benchmark(ToyBenchmark())
+
+    def load(benchmark, *_):
+        first, *rest = toy.tasks
+        mark = evolve(first.train[0], id=f"{benchmark.name} {benchmark.options}")
+        return evolve(toy, tasks=(evolve(first, train=(mark, *first.train[1:])), *rest))
+
     for module in ("plan", "benchmarks"):
-        monkeypatch.setattr(f"dst_cl.config.{module}.load_stream", lambda *_: toy)
+        monkeypatch.setattr(f"dst_cl.config.{module}.load_stream", load)
 
 
 @pytest.fixture

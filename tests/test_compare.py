@@ -2,6 +2,7 @@
 
 import csv
 from pathlib import Path
+from shutil import rmtree
 
 import pytest
 from attrs import frozen
@@ -124,13 +125,36 @@ full = { batch_size = 2 }
 def test_a_file_names_variants_and_streams_and_flags_win(compare):
     two, one = compare(VARIANTS, batch_size=8, seed=5).tables
     assert runs() == [f"{a}/{b}/seed-5" for a in ("one", "two") for b in ("full", "no-efd")]
-    assert (two.title, one.title, [*two.columns]) == ("toy: taxi, bus", "toy: bus", ["slot_f1"])
+    assert (two.title, one.title, [*two.columns]) == (
+        "toy, two: taxi, bus",
+        "toy, one: bus",
+        ["slot_f1"],
+    )
     assert [(row.name, row.against) for row in two.rows] == [("full", "No EFD"), ("No EFD", None)]
     settings = [row.runs[0].config for row in two.rows]
     assert [(each["lr"], each["batch_size"], each["distill"]["names"]) for each in settings] == [
         (0.01, 8, ["efd", "cpd"]),
         (0.02, 8, ["cpd"]),
     ]
+
+
+def test_another_method_keeps_each_variants_own_parts(compare):
+    full, ablated = compare(VARIANTS, method="emr", only="one", seed=0).tables[0].rows
+    assert [row.runs[0].config["distill"]["names"] for row in (full, ablated)] == [[], ["cpd"]]
+
+
+def test_methods_replace_those_of_the_file_and_may_be_objects(compare):
+    class Mine(dst_cl.Method):
+        name = "mine"
+
+    toml = "compare = { methods = ['gem', 'emr'], baseline = 'emr' }"
+    assert names(compare(toml, methods=["gem", Mine()]).tables[0]) == ["gem", "mine"]
+
+
+def test_a_part_of_a_comparison_leaves_the_whole_as_it_was(compare):
+    whole = compare(VARIANTS, only="one", seed=0)
+    compare(VARIANTS, only="one,full", seed=0)
+    assert dst_cl.report("out").csv() == whole.csv()
 
 
 def test_only_picks_streams_and_variants(compare):
@@ -157,6 +181,21 @@ def test_each_seed_starts_from_its_own_base(compare):
     assert names(compare(EXPANSION, seeds=[0, 1]).tables[1]) == ["naive", "other"]
 
 
+def test_a_base_may_move_but_not_change(compare):
+    compare(EXPANSION, only="naive", out="old")
+    Path("old").rename("out")
+    assert not compare(EXPANSION, only="naive").failures
+    rmtree("out/base")
+    (stale,) = compare(EXPANSION.replace("base = {", "base = { lr = 0.5,"), only="naive").failures
+    assert stale.error == "Cannot resume out/naive/seed-0: it began from another model."
+
+
+def test_runs_from_one_model_share_a_row(compare, run):
+    base = run(tasks="taxi", out="base/seed-1", epochs=1).folder
+    (row,) = compare(from_model=base, seeds=[0, 1], memory="random").tables[0].rows
+    assert (row.name, len(row.runs)) == ("random", 2)
+
+
 def test_an_option_may_serve_only_some_methods(compare):
     (table,) = compare(methods="finetune,ewc", settings={"regularizer.ewc.strength": 7}).tables
     assert table.rows[1].runs[0].config["regularizer"]["ewc"]["strength"] == 7
@@ -173,9 +212,11 @@ class Failing(Regularizer):
 
 def test_a_failed_run_stops_no_other_and_resumes(compare, monkeypatch):
     config = {"variants": {"bad": {"regularizer": [Failing()]}, "good": {}}}
-    summary = compare(config=config)
+    child = {"variants": {**config["variants"], "child": {"from_variant": "bad"}}}
+    summary = compare(config=child)
     assert [(each.folder, each.error) for each in summary.failures] == [
-        (Path("out/bad/seed-0"), "on purpose")
+        (Path("out/bad/seed-0"), "on purpose"),
+        (Path("out/child/seed-0"), "It starts from out/bad/seed-0, which failed."),
     ]
     assert names(summary.tables[0]) == ["good"]
     with pytest.raises(TrainingError, match=r"No run finished.*on purpose"):
@@ -228,6 +269,7 @@ def test_changed_settings_are_refused_before_anything_trains(compare):
         (VARIANTS, {"methods": "emr"}, "either methods or variants"),
         (VARIANTS, {"only": "ful"}, "Did you mean 'full'"),
         ("variants = {a.lr = 1, b.lr = 2}", {"lr": 0.5}, "would be the same run"),
+        ("variants = {a.memory_size = 1, b = {}}", {"method": "finetune"}, "the same run"),
         ("variants = {a.lr = 1, A.lr = 2}", {}, "would share a folder"),
         ("variants = {'..'.lr = 1}", {}, "needs a letter or a digit"),
         ("variants = {a.epoch = 1}", {}, "a: Unknown setting 'epoch'"),

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dst_cl
-from dst_cl import Comparison, InputError, RegressionError, Tracker
+from dst_cl import InputError, RegressionError, TaskComparison, Tracker
 from dst_cl.data.dialogues import text_digest
 from dst_cl.data.records import to_record
 from dst_cl.scoring.paired import chance_of_loss
@@ -210,7 +210,7 @@ class TestGate:
         [(87.0, 0.01, True), (88.0, 0.01, False), (50.0, 0.06, False)],
     )
     def test_a_drop_must_be_both_large_and_sure(self, after, p_value, fails):
-        drop = Comparison(
+        drop = TaskComparison(
             task="t", old=True, dialogues=9, before=90.0, after=after, p_value=p_value
         )
         assert drop.is_regression(2) == fails

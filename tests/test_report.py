@@ -62,8 +62,9 @@ class TestEstimate:
         one = Estimate((7.0,))
         assert (one.mean, one.spread, one.interval, one.excludes_zero) == (7, None, None, False)
 
-    def test_equal_runs_differ_by_nothing(self):
-        assert not Estimate((0.0, 0.0)).excludes_zero
+    def test_a_tie_proves_nothing(self):
+        tie = Estimate((0.1 + 0.2, 0.3))
+        assert (tie.interval, tie.excludes_zero) == (None, False)
 
     @given(st.lists(st.integers(-100, 100), min_size=2, max_size=9, unique=True))
     def test_it_is_the_paired_t_interval(self, values):
@@ -129,6 +130,27 @@ class TestTables:
         fake("runs/c", seed=2, config={"lr": 0.2})
         rows = dst_cl.report("runs").tables[0].rows
         assert {row.name: len(row.runs) for row in rows} == {"emr (lr=0.1)": 2, "emr (lr=0.2)": 1}
+
+    def test_runs_from_other_models_are_other_rows(self):
+        fake("runs/a", from_fingerprint="aa")
+        fake("runs/b", seed=1, from_fingerprint="bb")
+        rows = dst_cl.report("runs").tables[0].rows
+        assert [row.name for row in rows] == ["emr (from=aa)", "emr (from=bb)"]
+
+    def test_a_row_is_set_against_the_baseline_with_its_own_settings(self):
+        for method in "ab":
+            for lr in (1, 2):
+                fake(f"runs/{method}{lr}", method=method, config={"lr": lr})
+        (table,) = dst_cl.report("runs", baseline="b").tables
+        assert [row.against for row in table.rows] == ["b (lr=1)", "b (lr=2)", None, "b (lr=1)"]
+        assert "The rows differ in lr." in table.caption
+
+    def test_links_are_followed_and_a_missing_metric_is_named(self, caplog):
+        fake("elsewhere/a")
+        Path("runs").mkdir()
+        Path("runs/a").symlink_to(Path("elsewhere/a").absolute())
+        assert len(dst_cl.report("runs", metrics="forward_transfer").tables) == 1
+        assert caplog.messages == ["These runs have no forward_transfer."]
 
     def test_a_copy_is_no_second_seed(self, caplog):
         fake("runs/a")

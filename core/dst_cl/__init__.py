@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from dst_cl.data.streams import Protocol, Scope, Stream, Task
     from dst_cl.deployment.applying import Evaluation, evaluate, predict
     from dst_cl.deployment.erasing import StoredDialogue, list_memory, remove_from_memory
-    from dst_cl.deployment.gate import Comparison, RegressionError
+    from dst_cl.deployment.gate import RegressionError, TaskComparison
     from dst_cl.deployment.learn import Learned, learn
     from dst_cl.deployment.preparing import check_data, convert_data
     from dst_cl.errors import InputError, PluginError, TrainingError
@@ -59,7 +59,6 @@ __all__ = [
     "Backbone",
     "Benchmark",
     "Candidates",
-    "Comparison",
     "Component",
     "Conversation",
     "Defaults",
@@ -105,6 +104,7 @@ __all__ = [
     "SummaryTable",
     "Tap",
     "Task",
+    "TaskComparison",
     "Tracked",
     "Tracker",
     "TrainingError",
@@ -144,7 +144,7 @@ _HOMES = {
     "data.audit": ("Audit", "Finding", "SlotCounts"),
     "deployment.applying": ("Evaluation", "evaluate", "predict"),
     "deployment.erasing": ("StoredDialogue", "list_memory", "remove_from_memory"),
-    "deployment.gate": ("Comparison", "RegressionError"),
+    "deployment.gate": ("TaskComparison", "RegressionError"),
     "deployment.learn": ("Learned", "learn"),
     "deployment.preparing": ("check_data", "convert_data"),
     "learning.conversation": ("Conversation",),

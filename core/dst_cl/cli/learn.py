@@ -11,7 +11,7 @@ from dst_cl.cli.output import cell, fail, print_json, print_table
 from dst_cl.runs.allocator import keep_freed_memory
 
 if TYPE_CHECKING:
-    from dst_cl.deployment.gate import Comparison
+    from dst_cl.deployment.gate import TaskComparison
 
 
 @click.command()
@@ -55,7 +55,7 @@ def learn(as_json: bool, **arguments: Any) -> None:
     click.echo(f"Saved in {cell(learned.folder)}", err=as_json)
 
 
-def _print_comparisons(comparisons: Sequence["Comparison"], as_json: bool) -> None:
+def _print_comparisons(comparisons: Sequence["TaskComparison"], as_json: bool) -> None:
     from attrs import asdict
 
     if as_json:

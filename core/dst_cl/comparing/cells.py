@@ -6,19 +6,20 @@ from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from dst_cl.comparing.grid import Grid, folder_name
 from dst_cl.config.layers import LIST_SECTIONS, Layer, flatten, merge
 from dst_cl.config.plan import Plan, make_plan
 from dst_cl.config.recipe import described
 from dst_cl.data.streams import Stream
-from dst_cl.errors import InputError
+from dst_cl.errors import InputError, unknown
 from dst_cl.registry import Registry
 from dst_cl.reporting.labels import Label
-from dst_cl.runs.folder import MAY_CHANGE, RunFolder
+from dst_cl.reporting.variants import method_name, training_settings
+from dst_cl.runs.folder import Journal, RunFolder
 from dst_cl.runs.loop import check_stream
-from dst_cl.runs.starting import model_layer
+from dst_cl.runs.starting import model_fingerprint, model_layer
 
 _OF_THE_STREAM = ("benchmark", "protocol", "data", "encoding", "tasks", "eval_split", "preset")
 _STREAMS_HELD = 4
@@ -31,6 +32,8 @@ class Cell:
     settings: Layer
     source: Path | None
     """The run of this comparison whose model it starts from."""
+    finished: bool = False
+    """Not if its source must run again, which may then give another model."""
 
 
 def cells_of(grid: Grid, out: Path, registry: Registry) -> list[Cell]:
@@ -43,6 +46,9 @@ def cells_of(grid: Grid, out: Path, registry: Registry) -> list[Cell]:
             raise InputError(f"'{key}' is set, but no run of this comparison uses it.")
     if choices.memory_sizes and all(cell.label.memory_size is None for cell in cells):
         raise InputError("Memory sizes are listed, but no run of this comparison keeps a memory.")
+    names = {name for cell in cells for name in cell.label.names}
+    if choices.baseline and choices.baseline not in names:
+        raise unknown("baseline", choices.baseline, names)
     return cells
 
 
@@ -52,6 +58,7 @@ class _Planner:
         # Reading a data set takes seconds, so the runs that share one share the reading.
         self._stream = lru_cache(_STREAMS_HELD)(self._load)
         self._folders: dict[str, Path] = {}
+        self._unfinished: set[Path] = set()
         self.keys: set[str] = set()
         """Of all configurations so far."""
 
@@ -61,8 +68,9 @@ class _Planner:
         folders: dict[Label, Path] = {}
         models: dict[str | None, Layer] = {}
         for name, variant in grid.variants.items():
-            own = [grid.streams[stream], variant.settings]
-            settings = merge([grid.common, *own, grid.flags, replicate])
+            # The flags also come first, or naming a method would drop the variant's own parts.
+            shared = [grid.common, grid.streams[stream], grid.flags]
+            settings = merge([*shared, variant.settings, grid.flags, replicate])
             model = models.get(variant.source) or model_layer(settings.get("from_model"))
             plan, _ = self._plan(settings, model, name)
             models[name] = flatten({"backbone": described(plan.backbone)})
@@ -70,7 +78,7 @@ class _Planner:
             leaf = f"{'' if order is None else f'order-{order}-'}seed-{plan.settings.seed}"
             sizes: Sequence[int | None] = grid.choices.memory_sizes if plan.recipe.policy else ()
             for size in sizes or [None]:
-                label = Label(name or _name_of(plan), size)
+                label = Label(name or _name_of(plan), size, stream, variant.source)
                 source = variant.source and _source(folders, variant.source, label)
                 folders[label] = self._out / folder_name(stream) / folder_name(str(label)) / leaf
                 cell = Cell(
@@ -79,26 +87,30 @@ class _Planner:
                     settings=settings | flatten({"memory_size": size, "from_model": source}),
                     source=source or None,
                 )
-                self._check(cell, model)
-                yield cell
+                yield self._checked(cell, model)
 
-    def _check(self, cell: Cell, expected_model: Layer) -> None:
-        waits = cell.source is not None and not RunFolder(cell.source).results.exists()
-        model = expected_model if waits else model_layer(cell.settings.get("from_model"))
+    def _checked(self, cell: Cell, expected_model: Layer) -> Cell:
+        waits, source = cell.source in self._unfinished, cell.settings.get("from_model")
+        model = expected_model if waits else model_layer(source)
         plan, fingerprint = self._plan(cell.settings, model, str(cell.label))
         folder, config = RunFolder(cell.folder), plan.config()
         folder.check_free(resume=True)
-        folder.earlier(config, fingerprint)
+        if not waits:
+            folder.earlier(
+                Journal(config, fingerprint, model_fingerprint(plan.settings.from_model))
+            )
+        if waits or not folder.results.exists():
+            self._unfinished.add(cell.folder)
 
-        flat = flatten(config)
-        self.keys |= flat.keys()
-        telling = {key: flat[key] for key in flat.keys() - {*MAY_CHANGE, "benchmark.order"}}
-        identity = json.dumps([telling, fingerprint], sort_keys=True)
+        self.keys |= flatten(config).keys()
+        telling = [training_settings(config), fingerprint, plan.settings.seed, source or ""]
+        identity = json.dumps(telling, sort_keys=True)
         if (twin := self._folders.setdefault(identity, cell.folder)) != cell.folder:
             raise InputError(
                 f"{twin} and {cell.folder} would be the same run. A flag or a setting may "
                 "override what tells them apart."
             )
+        return evolve(cell, finished=cell.folder not in self._unfinished)
 
     def _plan(self, settings: Layer, model: Layer, name: str) -> tuple[Plan, str]:
         """A run's plan, and the fingerprint of its data."""
@@ -120,7 +132,7 @@ class _Planner:
 
 
 def _name_of(plan: Plan) -> str:
-    return "recommended" if plan.recommended else plan.recipe.method.name
+    return "recommended" if plan.recommended else method_name(plan.config())
 
 
 def _source(folders: dict[Label, Path], variant: str, label: Label) -> Path:

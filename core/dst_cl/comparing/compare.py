@@ -11,7 +11,9 @@ from attrs import evolve
 from dst_cl.comparing.cells import Cell, cells_of
 from dst_cl.comparing.grid import read_grid
 from dst_cl.config.layers import Config, flatten, refuse_empty
+from dst_cl.data.files import PathLike
 from dst_cl.errors import TrainingError, printable, unknown
+from dst_cl.hooks.method import Method
 from dst_cl.learning.devices import choose_device
 from dst_cl.learning.ranks import refuse_torchrun
 from dst_cl.registry import Registry
@@ -19,18 +21,17 @@ from dst_cl.reporting.labels import Manifest
 from dst_cl.reporting.metrics import check_metrics
 from dst_cl.reporting.report import report
 from dst_cl.reporting.summary import Summary
-from dst_cl.runs.folder import RunFolder
 from dst_cl.runs.jobs import Outcome
 from dst_cl.runs.many import check_workers, run_many
 from dst_cl.runs.observing import Observers, chosen_observers
-from dst_cl.runs.run import PathLike, run
+from dst_cl.runs.run import run
 from dst_cl.storage.atomic import write_text
 
 
 def compare(
     *,
     out: PathLike,
-    methods: str | Sequence[str] | None = None,
+    methods: str | Sequence[str | Method] | None = None,
     seeds: Sequence[int] | None = None,
     orders: Sequence[int] | None = None,
     memory_sizes: Sequence[int] | None = None,
@@ -51,7 +52,8 @@ def compare(
 
     `arguments` are those of `dst_cl.run`, and hold for every run. `jobs`, `threads` and `ray` are
     those of `dst_cl.run_many`. Finished runs are kept and unfinished ones resumed. A run that fails
-    stops no other, and is among the summary's `failures`.
+    stops no other, and is among the summary's `failures`. Each run has a process of its own, and
+    so its own copy of an observer.
     """
     refuse_torchrun("`compare`")
     check_workers(jobs, threads, ray)
@@ -74,7 +76,7 @@ def compare(
     check_metrics(grid.choices.metrics)
     chosen_observers(observer, registry)
     cells = cells_of(grid, folder, registry)
-    waiting = [cell for cell in cells if not RunFolder(cell.folder).results.exists()]
+    waiting = [cell for cell in cells if not cell.finished]
     for cell in waiting if ray is None else ():
         choose_device(str(cell.settings.get("device", "auto")))
     labels = {cell.folder.relative_to(folder).as_posix(): cell.label for cell in cells}
@@ -124,5 +126,9 @@ def _in_waves(
         say(f"[{len(ended)}/{len(cells)}] {outcome.folder}: {result}")
 
     while left := {cell.folder: cell for cell in cells if cell.folder not in ended}:
-        work([cell for cell in left.values() if cell.source not in left], on_end)
+        ready = [cell for cell in left.values() if cell.source not in left]
+        for cell in ready:
+            if cell.source in ended and ended[cell.source].error:
+                on_end(Outcome(cell.folder, error=f"It starts from {cell.source}, which failed."))
+        work([cell for cell in ready if cell.folder not in ended], on_end)
     return [outcome for outcome in ended.values() if outcome.error]

@@ -8,7 +8,7 @@ from attrs import asdict, evolve, frozen
 
 from dst_cl.config.layers import Config, Layer, flatten, name_objects, read_config
 from dst_cl.errors import InputError, unknown
-from dst_cl.hooks.component import fill_options
+from dst_cl.hooks.component import fill_options, split_names
 from dst_cl.registry import Registry
 
 _AXES = {
@@ -72,6 +72,12 @@ def read_grid(
         variants[name] = Variant(layer(settings), source)
 
     asked = {key: value for key, value in asked.items() if value is not None}
+    listed = split_names(asked.get("methods", ()))
+    objects = {each.name: each for each in listed if not isinstance(each, str)}
+    if objects:
+        asked["methods"] = [getattr(each, "name", each) for each in listed]
+    if (listed or "method.name" in flags) and written.get("baseline") not in [*listed, *objects]:
+        written.pop("baseline", None)  # The flags have replaced the method that it names.
     for axis, setting in _AXES.items():
         if setting in flags:
             if axis in asked:
@@ -83,7 +89,8 @@ def read_grid(
         _refuse_repeats(axis, asdict(choices)[axis])
     if choices.methods and variants:
         raise InputError("Name either methods or variants. --only picks some of the variants.")
-    variants = variants or {name: Variant({"method.name": name}) for name in choices.methods}
+    for name in choices.methods:
+        variants[name] = Variant(layer({"method": objects.get(name, name)}))
     grid = Grid(
         choices=choices,
         common=layer(file),

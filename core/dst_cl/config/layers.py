@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from dst_cl.data.files import read_text, reading
+from dst_cl.data.files import PathLike, read_text, reading
 from dst_cl.errors import InputError, PluginError
 from dst_cl.hooks.component import Component, plain_options, split_names
 from dst_cl.registry import Registry
 
 Layer = dict[str, Any]
-Config = str | os.PathLike[str] | Mapping[str, Any]
+Config = PathLike | Mapping[str, Any]
 
 SINGLE_SECTIONS = ("benchmark", "backbone", "method", "memory")
 LIST_SECTIONS = {"distill": "distiller", "regularizer": "regularizer"}

@@ -1,6 +1,7 @@
 """Reading users' files, with faults reported by file and line."""
 
 import json
+import os
 import re
 import zipfile
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ MAX_LINE = 2**24
 MAX_WHOLE = 2**30
 
 File = Path | zipfile.Path
+PathLike = str | os.PathLike[str]
 
 _BOM = "\ufeff"
 _SPACE = re.compile(r"\s*")

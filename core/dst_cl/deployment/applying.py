@@ -1,7 +1,6 @@
 """A saved model on users' files. It is told no domain and no task."""
 
 import logging
-import os
 from collections.abc import Iterator
 from itertools import chain, islice
 
@@ -9,6 +8,7 @@ from attrs import evolve, frozen
 
 from dst_cl.config.benchmarks import read_dialogues
 from dst_cl.data.dialogues import SPLITS, Dialogue, text_digest
+from dst_cl.data.files import PathLike
 from dst_cl.data.streams import Protocol
 from dst_cl.deployment.lessons import in_known_terms
 from dst_cl.errors import InputError, unknown
@@ -19,8 +19,6 @@ from dst_cl.scoring.predictions import Prediction
 from dst_cl.scoring.scorer import Scores, score_predictions
 
 logger = logging.getLogger(__name__)
-
-PathLike = str | os.PathLike[str]
 
 
 @frozen(kw_only=True)

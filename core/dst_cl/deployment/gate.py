@@ -18,7 +18,7 @@ _SIGNIFICANCE = 0.05
 
 
 @frozen(kw_only=True)
-class Comparison:
+class TaskComparison:
     """One task's JGA, on dialogues that were not trained on. Without any, it is None."""
 
     task: str
@@ -40,7 +40,7 @@ class Comparison:
 class RegressionError(TrainingError):
     """An old task got worse by more than was allowed, so no model was written."""
 
-    def __init__(self, message: str, comparisons: Sequence[Comparison] = ()) -> None:
+    def __init__(self, message: str, comparisons: Sequence[TaskComparison] = ()) -> None:
         super().__init__(message)
         self.comparisons = tuple(comparisons)
 
@@ -59,10 +59,10 @@ def correct_turns(tracker: Tracker, dialogues: Sequence[Dialogue]) -> list[int]:
 
 def compare(
     task: str, old: bool, dialogues: Sequence[Dialogue], before: list[int] | None, tracker: Tracker
-) -> Comparison:
+) -> TaskComparison:
     after = correct_turns(tracker, dialogues)
     turns = sum(len(dialogue.turns) for dialogue in dialogues)
-    return Comparison(
+    return TaskComparison(
         task=task,
         old=old,
         dialogues=len(dialogues),
@@ -85,7 +85,7 @@ def check_gate(tracker: Tracker) -> None:
             logger.warning("'%s' has %d check dialogues, too few for the gate.", task, size)
 
 
-def enforce(comparisons: Sequence[Comparison], max_forgetting: float) -> None:
+def enforce(comparisons: Sequence[TaskComparison], max_forgetting: float) -> None:
     fallen = [
         f"'{each.task}' fell from {each.before:.1f} to {each.after:.1f} (p = {each.p_value:.2g})"
         for each in comparisons

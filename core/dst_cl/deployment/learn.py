@@ -1,6 +1,5 @@
 """`dst_cl.learn`: from a file of dialogues, and perhaps a model, to a new model."""
 
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -12,8 +11,9 @@ from dst_cl.config.benchmarks import source_of
 from dst_cl.config.layers import Layer, flatten, read_layer, refuse_empty
 from dst_cl.config.plan import Plan, make_plan
 from dst_cl.data.dialogues import Dialogue
+from dst_cl.data.files import PathLike
 from dst_cl.data.streams import Stream
-from dst_cl.deployment.gate import Comparison, check_gate, compare, correct_turns, enforce
+from dst_cl.deployment.gate import TaskComparison, check_gate, compare, correct_turns, enforce
 from dst_cl.deployment.lessons import before_slots, lesson_for, make_room, read_tasks
 from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone
@@ -27,8 +27,6 @@ from dst_cl.runs.progress import ProgressDisplay
 from dst_cl.runs.starting import first_tracker, model_layer
 from dst_cl.storage.models import check_free, read_habits
 
-PathLike = str | os.PathLike[str]
-
 _CHECK_SIZE = 30
 _NOT_SETTINGS = {
     *("benchmark", "protocol", "tasks", "eval_split", "forward_transfer", "data", "from_model")
@@ -38,7 +36,7 @@ _NOT_SETTINGS = {
 @frozen
 class Learned:
     folder: Path
-    comparisons: tuple[Comparison, ...]
+    comparisons: tuple[TaskComparison, ...]
     """The old tasks, and then the new data's."""
 
 
@@ -124,7 +122,7 @@ def _plan(file: Layer, flags: Layer, places: Layer, registry: Registry) -> Plan:
     return plan
 
 
-def _teach(learner: Learner, tasks: Mapping[str, Sequence[Dialogue]]) -> tuple[Comparison, ...]:
+def _teach(learner: Learner, tasks: Mapping[str, Sequence[Dialogue]]) -> tuple[TaskComparison, ...]:
     tracker, observer = learner.tracker, learner.observer
     # The old tasks are judged by their old labels, even where the new data repeats them.
     checks = {task.name: tracker.checks.get(task.name, ()) for task in tracker.tasks}

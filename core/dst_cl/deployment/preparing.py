@@ -1,17 +1,14 @@
 """Checking and converting users' data."""
 
-import os
 from pathlib import Path
 
 from dst_cl.config.benchmarks import read_dialogues
 from dst_cl.data.audit import Audit, audit
-from dst_cl.data.files import reading
+from dst_cl.data.files import PathLike, reading
 from dst_cl.data.records import to_record
 from dst_cl.errors import InputError
 from dst_cl.registry import Registry
 from dst_cl.storage.atomic import write_json_lines
-
-PathLike = str | os.PathLike[str]
 
 
 def check_data(

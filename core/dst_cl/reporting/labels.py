@@ -1,12 +1,10 @@
 """`compare.json`: what the runs of a comparison are called, and how to summarise them."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
-from attrs import evolve, frozen
+from attrs import field, frozen
 
 from dst_cl.data.files import reading
-from dst_cl.errors import unknown
 from dst_cl.runs.results import converter, read_document
 from dst_cl.storage.atomic import write_json
 
@@ -19,6 +17,13 @@ class Label:
     variant: str
     memory_size: int | None = None
     """If the comparison varies it."""
+    stream: str = field(default="", eq=False)
+    from_variant: str | None = field(default=None, eq=False)
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """What `--baseline` may call it."""
+        return self.variant, str(self)
 
     def __str__(self) -> str:
         size = "" if self.memory_size is None else f", memory {self.memory_size}"
@@ -38,14 +43,13 @@ class Manifest:
         return read_document(folder / MANIFEST, cls, MANIFEST_FORMAT, "a list of compared runs")
 
     def add_to(self, folder: Path) -> None:
-        """The runs of earlier commands keep their names, and follow these."""
-        earlier = Manifest.load(folder).runs if (folder / MANIFEST).exists() else {}
-        if self.baseline and self.baseline not in (known := names_of(self.runs.values())):
-            raise unknown("baseline", self.baseline, known)
+        """A command that asks for only some of the folder's runs changes nothing of the rest."""
+        whole = self
+        earlier = Manifest.load(folder) if (folder / MANIFEST).exists() else self
+        if earlier.runs.keys() - self.runs.keys():
+            runs = earlier.runs | self.runs
+            whole = Manifest(
+                runs, self.baseline or earlier.baseline, self.metrics or earlier.metrics
+            )
         with reading(folder, "a folder to write to"):
-            runs = self.runs | earlier | self.runs
-            write_json(folder / MANIFEST, converter.unstructure(evolve(self, runs=runs)))
-
-
-def names_of(labels: Iterable[Label]) -> set[str]:
-    return {name for label in labels for name in (label.variant, str(label))}
+            write_json(folder / MANIFEST, converter.unstructure(whole))

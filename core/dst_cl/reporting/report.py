@@ -1,22 +1,23 @@
 """`dst_cl.report`: tables and one HTML page from finished runs."""
 
-import os
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from dst_cl.config.layers import refuse_empty
-from dst_cl.data.files import reading
+from dst_cl.data.files import PathLike, reading
 from dst_cl.errors import InputError, unknown
 from dst_cl.hooks.component import split_names
 from dst_cl.reporting.finding import find_runs
-from dst_cl.reporting.labels import Manifest, names_of
+from dst_cl.reporting.labels import Label, Manifest
 from dst_cl.reporting.metrics import check_metrics
 from dst_cl.reporting.page import render, section_of
 from dst_cl.reporting.summary import Summary
 from dst_cl.reporting.tables import tabulate
+from dst_cl.reporting.variants import method_name
 from dst_cl.storage.atomic import write_text
 
-PathLike = str | os.PathLike[str]
+logger = logging.getLogger(__name__)
 
 
 def report(
@@ -44,7 +45,11 @@ def report(
     shown = split_names(metrics) or manifest.metrics
     check_metrics(shown)
     tables = tabulate(runs, baseline or manifest.baseline, shown)
-    names = names_of(run.label for run in runs if run.label)
+    for metric in shown:
+        if not any(key.partition(":")[0] == metric for table in tables for key in table.columns):
+            logger.warning("These runs have no %s.", metric)
+    labels = (run.label or Label(method_name(run.results.config)) for run in runs)
+    names = {name for label in labels for name in label.names}
     names |= {row.name for table in tables for row in table.rows}
     if baseline and baseline not in names:
         raise unknown("baseline", baseline, names)

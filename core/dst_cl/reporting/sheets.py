@@ -10,7 +10,7 @@ from dst_cl.reporting.tables import SummaryTable
 _MEANS = "Means over runs, ± their standard deviation."
 _PAIRED = "Differences between runs with the same seed and task order."
 _INTERVALS = "Brackets hold a 95% confidence interval, and * marks one that excludes zero."
-_ONE_PAIR = "One pair gives no interval, so it does not tell a difference from noise."
+_NO_INTERVAL = "One pair gives no interval, nor do pairs that all differ alike."
 
 
 @frozen(kw_only=True)
@@ -23,8 +23,9 @@ class Sheet:
 
 
 def sheets(table: SummaryTable) -> list[Sheet]:
-    """The means, and the paired differences if there is a second row."""
-    return [_means(table), *([_differences(table)] if len(table.rows) > 1 else [])]
+    """The means, and the paired differences if there are any to show."""
+    paired = len(table.rows) > 1 and table.columns.keys() - {TIME}
+    return [_means(table), *([_differences(table)] if paired else [])]
 
 
 def _means(table: SummaryTable) -> Sheet:
@@ -47,9 +48,10 @@ def _differences(table: SummaryTable) -> Sheet:
         + [_with_interval(row.differences.get(key)) for key in columns]
         for row, count in zip(compared, pairs, strict=True)
     ]
-    notes = [_PAIRED, *[_INTERVALS] * (max(pairs) > 1), *[_ONE_PAIR] * (1 in pairs)]
+    shown = [row.differences[key] for row in compared for key in columns.keys() & row.differences]
+    kinds = sorted({_INTERVALS if each.interval else _NO_INTERVAL for each in shown})
     headings = ["Variant", "Minus", "Pairs", *map(printable, columns.values())]
-    return Sheet(headings=headings, rows=rows, texts=2, note=" ".join(notes))
+    return Sheet(headings=headings, rows=rows, texts=2, note=" ".join([_PAIRED, *kinds]))
 
 
 def _with_spread(figure: Estimate | None) -> str:

@@ -8,6 +8,7 @@ from attrs import frozen
 from scipy.special import stdtrit
 
 CONFIDENCE = 0.95
+_ROUNDING = 1e-9
 
 
 @frozen
@@ -27,8 +28,11 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """Student's 95% confidence interval for the mean. One value has none."""
-        if (spread := self.spread) is None:
+        """Student's 95% confidence interval for the mean.
+
+        One value has none. Nor have equal values, which are no proof that there is no noise.
+        """
+        if (spread := self.spread) is None or spread < _ROUNDING:
             return None
         count = len(self.values)
         half = float(stdtrit(count - 1, (1 + CONFIDENCE) / 2)) * spread / sqrt(count)

@@ -18,8 +18,8 @@ from dst_cl.runs.results import Results, StepResult, converter, read_document
 from dst_cl.storage.atomic import remove_drafts, write_json, write_text
 
 JOURNAL_FORMAT = 1
-# A resumed run may move. The fingerprint vouches for its data.
-MAY_CHANGE = ("data", "device", "encoding", "micro_batch_size", "teacher_cache_mb")
+# A resumed run may move. Fingerprints vouch for its data and for the model that it starts from.
+MAY_CHANGE = ("data", "from_model", "device", "encoding", "micro_batch_size", "teacher_cache_mb")
 
 
 @define
@@ -28,6 +28,7 @@ class Journal:
 
     config: dict[str, Any]
     fingerprint: str
+    from_fingerprint: str = ""
     start: dict[str, float] = Factory(dict)
     steps: list[StepResult] = Factory(list)
     versions: dict[str, str] = Factory(lambda: {"dst-cl": __version__})
@@ -88,7 +89,7 @@ class RunFolder:
             if taken := [*foreign, *self._checkpoint.glob("[!.]*")]:
                 raise InputError(f"A run would overwrite {taken[0]}. Choose another --out.")
 
-    def earlier(self, config: dict[str, Any], fingerprint: str) -> Results | Journal | None:
+    def earlier(self, begun: Journal) -> Results | Journal | None:
         """What an earlier attempt at this same run left. Any other run is refused."""
         found: Results | Journal
         if self.results.exists():
@@ -98,7 +99,7 @@ class RunFolder:
         else:
             return None
         same_release = found.versions.get("dst-cl") == __version__
-        before, now = flatten(found.config), flatten(config)
+        before, now = flatten(found.config), flatten(begun.config)
         changes = [
             f"{key} was {before.get(key, 'unset')!r} and is now {now.get(key, 'unset')!r}"
             for key in {**before, **now}
@@ -111,8 +112,10 @@ class RunFolder:
             raise InputError(
                 f"Cannot resume {self.path} with other settings: {'; '.join(changes[:4])}."
             )
-        if found.fingerprint != fingerprint:
+        if found.fingerprint != begun.fingerprint:
             raise InputError(f"Cannot resume {self.path}: the data has changed since it began.")
+        if found.from_fingerprint != begun.from_fingerprint:
+            raise InputError(f"Cannot resume {self.path}: it began from another model.")
         return found
 
     def commit(self, journal: Journal) -> None:

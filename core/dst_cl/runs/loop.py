@@ -99,6 +99,7 @@ def run_stream(
         processes=ranks.size,
         fingerprint=journal.fingerprint,
         unordered_fingerprint=_by_name(plan.stream).fingerprint(),
+        from_fingerprint=journal.from_fingerprint,
         synthetic=plan.stream.synthetic,
         average_jga=fmean(step.jga for step in journal.steps),
         whole_jga=journal.steps[-1].jga,

@@ -16,12 +16,14 @@ Observers = str | Observer | Sequence[str | Observer]
 
 def chosen_observers(choice: Observers | None, registry: Registry) -> list[Observer]:
     """Objects are used as they are, so that their owner can read what they gathered."""
-    listed = [choice] if isinstance(choice, Observer) else split_names(choice or [])
-    return [
-        each if isinstance(each, Observer) else registry.get("observer", each)()
+    listed = split_names(choice or [])
+    listed = listed if isinstance(listed, Sequence) else [listed]
+    known = (
+        registry.get("observer", each) if isinstance(each, str) else each
         for each in listed
         if each != NONE
-    ]
+    )
+    return [each() if isinstance(each, type) else each for each in known]
 
 
 @contextmanager

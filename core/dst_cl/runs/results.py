@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import cattrs
 from attrs import evolve, field, frozen
+from attrs.validators import min_len
 
 from dst_cl.data.files import read_json, reading
 from dst_cl.data.streams import Protocol
@@ -50,6 +51,8 @@ class Results:
     fingerprint: str
     unordered_fingerprint: str
     """The same for every order of the same tasks."""
+    from_fingerprint: str = ""
+    """Of the weights of the `--from` model."""
     synthetic: bool
     average_jga: float
     whole_jga: float
@@ -59,7 +62,7 @@ class Results:
     forward_transfer: float | None
     start: dict[str, float]
     """The JGA, before any training, of the tasks that the `--from` model had learned."""
-    steps: list[StepResult]
+    steps: list[StepResult] = field(validator=min_len(1))
     scores: Scores
     """The last step in detail, pooled over all tasks."""
     task_scores: dict[str, Scores]

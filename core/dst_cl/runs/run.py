@@ -1,6 +1,5 @@
 """`dst_cl.run`: from a user's settings to a finished folder."""
 
-import os
 import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -8,8 +7,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from dst_cl.config.layers import flatten, merge, read_layer, refuse_empty
+from dst_cl.config.layers import Config, flatten, merge, read_layer, refuse_empty
 from dst_cl.config.plan import Plan, make_plan
+from dst_cl.data.files import PathLike
 from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.distiller import Distiller
@@ -26,9 +26,7 @@ from dst_cl.runs.loop import check_stream, run_stream
 from dst_cl.runs.observing import Observers, chosen_observers, observed
 from dst_cl.runs.progress import ProgressDisplay
 from dst_cl.runs.results import Results
-from dst_cl.runs.starting import model_layer
-
-PathLike = str | os.PathLike[str]
+from dst_cl.runs.starting import model_fingerprint, model_layer
 
 
 def run(
@@ -56,7 +54,7 @@ def run(
     eval_split: str | None = None,
     forward_transfer: bool | None = None,
     preset: str | None = None,
-    config: PathLike | Mapping[str, Any] | None = None,
+    config: Config | None = None,
     settings: Mapping[str, Any] | None = None,
     out: PathLike | None = None,
     resume: bool = False,
@@ -115,20 +113,23 @@ def run(
     compute = Compute.choose(plan.settings.device, plan.settings.precision)
     ranks = Ranks.joined(compute.device)
     folder = folder or RunFolder(ranks.gather(_new_folder(plan))[0])
-    resolved, fingerprint = plan.config(), plan.stream.fingerprint()
-    _check_alike(ranks, resolved, fingerprint)
+    resolved = plan.config()
+    begun = Journal(
+        resolved, plan.stream.fingerprint(), model_fingerprint(plan.settings.from_model)
+    )
+    _check_alike(ranks, begun)
 
     shown = ProgressDisplay() if progress and ranks.leads else nullcontext(Observer())
     with folder.locked() if ranks.leads else nullcontext(), shown as display:
         earlier = None
         if ranks.leads:
             folder.check_free(resume)
-            earlier = folder.earlier(resolved, fingerprint)
+            earlier = folder.earlier(begun)
         earlier = ranks.gather(earlier)[0]
         if isinstance(earlier, Results):
             display.note(f"{folder.path} is finished already.")
             return earlier
-        journal = earlier or Journal(resolved, fingerprint)
+        journal = earlier or begun
         journal.config = resolved
         where = f"{compute}, in {ranks.size} processes" if ranks.size > 1 else compute
         kind = "synthetic data" if plan.stream.synthetic else "benchmark"
@@ -145,9 +146,10 @@ def run(
             raise
 
 
-def _check_alike(ranks: Ranks, config: Mapping[str, Any], fingerprint: str) -> None:
-    own = {key: value for key, value in config.items() if key not in MAY_CHANGE}
-    if any(other != (own, fingerprint) for other in ranks.gather((own, fingerprint))):
+def _check_alike(ranks: Ranks, begun: Journal) -> None:
+    settings = {key: value for key, value in begun.config.items() if key not in MAY_CHANGE}
+    own = (settings, begun.fingerprint, begun.from_fingerprint)
+    if any(other != own for other in ranks.gather(own)):
         raise InputError("The processes of this run were given different settings or data.")
 
 

@@ -13,7 +13,7 @@ from dst_cl.errors import InputError
 from dst_cl.learning.tracker import Tracker, new_tracker, open_tracker
 from dst_cl.registry import Registry
 from dst_cl.runs.folder import RunFolder
-from dst_cl.storage.models import Architecture, read_architecture
+from dst_cl.storage.models import Architecture, read_architecture, read_fingerprint
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +47,10 @@ def model_layer(from_model: object) -> Layer:
         return {}
     architecture = read_architecture(Path(str(from_model)).expanduser())
     return flatten({"backbone": architecture.backbone, "method": architecture.wrapped_by})
+
+
+def model_fingerprint(from_model: str) -> str:
+    return read_fingerprint(Path(from_model)) if from_model else ""
 
 
 def _architecture(plan: Plan) -> Architecture:

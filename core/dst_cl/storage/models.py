@@ -131,6 +131,13 @@ def read_architecture(folder: Path) -> Architecture:
         return Architecture(dict(manifest["backbone"]), manifest["wrapped_by"])
 
 
+def read_fingerprint(folder: Path) -> str:
+    """A SHA-256 that tells one model's weights from another's, wherever they lie."""
+    folder, manifest = read_manifest(folder)
+    with reading(folder, "a whole model"):
+        return str(manifest["checksums"]["weights.safetensors"])
+
+
 def read_habits(folder: Path) -> dict[str, Any]:
     folder, manifest = read_manifest(folder)
     with reading(folder, "a whole model"):
