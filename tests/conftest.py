@@ -115,7 +115,7 @@ def in_this_process(monkeypatch):
 
 @pytest.fixture
 def toy_data(monkeypatch):
-    """Every benchmark gives the toy stream under its own fingerprint, so runs on real data can be planned."""
+    """Every benchmark gives the toy stream, with a fingerprint of its own."""
     toy = dst_cl.load_benchmark(ToyBenchmark())
 
     def load(benchmark, *_):
