@@ -47,7 +47,8 @@ def test_the_command_leaves_runs_and_a_report_and_trains_once(cli, encoder, monk
     assert first.exit_code == 0
     assert runs() == ["emr/seed-0", "emr/seed-1", "finetune/seed-0", "finetune/seed-1"]
     assert "JGA after each step" in Path("out/report.html").read_text()
-    assert all(each in first.stdout for each in ("±", "95% confidence", "synthetic"))
+    assert all(each in first.stdout for each in ("±", "synthetic"))
+    assert "| emr | finetune | 2 |" in Path("out/tables.md").read_text()
 
     before = contents(Path("out"))
     monkeypatch.setattr("dst_cl.comparing.compare.run_many", None)

@@ -82,6 +82,7 @@ class TestTables:
             "| Variant | Minus | Pairs | Whole JGA |\n| --- | --- | ---: | ---: |\n"
             "| b | a | 3 | +3.00\\* [0.52, 5.48] |",
         ]
+        assert "Brackets hold a 95% confidence interval" in summary.markdown()
         assert r"b & a & $3$ & $+3.00^*\;[0.52, 5.48]$ \\" in summary.latex()
         assert r"a & $3$ & $30.00 \pm 20.00$ \\" in summary.latex()
         a, b = csv.DictReader(summary.csv().splitlines())

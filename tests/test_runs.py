@@ -21,7 +21,7 @@ def test_the_folder_holds_what_the_manual_says(run):
     results = run(method="emr", epochs=2)
     folder = results.folder
     names = {path.name for path in folder.iterdir()} - {".lock"}
-    assert names == {"config.toml", "model", "predictions.jsonl", "results.json"}
+    assert names == {"analysis.json", "config.toml", "model", "predictions.jsonl", "results.json"}
     assert {path.suffix for path in (folder / "model").rglob("*.*")} == {".json", ".safetensors"}
 
     document = json.loads((folder / "results.json").read_text())
