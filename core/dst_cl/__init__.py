@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from dst_cl.data.audit import Audit, Finding, SlotCounts
     from dst_cl.data.dialogues import DONTCARE, SPLITS, Dialogue, Turn, domain_of
     from dst_cl.data.files import read_json, read_lines, read_records, reading
+    from dst_cl.data.schema import Schema, SlotSchema
     from dst_cl.data.streams import Protocol, Scope, Stream, Task
     from dst_cl.deployment.applying import Evaluation, evaluate, predict
     from dst_cl.deployment.erasing import StoredDialogue, list_memory, remove_from_memory
@@ -90,9 +91,11 @@ __all__ = [
     "RegressionError",
     "Regularizer",
     "Results",
+    "Schema",
     "Scope",
     "Scores",
     "SlotCounts",
+    "SlotSchema",
     "SlotScores",
     "Source",
     "Step",
@@ -140,6 +143,7 @@ _HOMES = {
     "config.benchmarks": ("load_benchmark", "read_dialogues"),
     "data.dialogues": ("DONTCARE", "SPLITS", "Dialogue", "Turn", "domain_of"),
     "data.files": ("read_json", "read_lines", "read_records", "reading"),
+    "data.schema": ("Schema", "SlotSchema"),
     "data.streams": ("Protocol", "Scope", "Stream", "Task"),
     "data.audit": ("Audit", "Finding", "SlotCounts"),
     "deployment.applying": ("Evaluation", "evaluate", "predict"),

@@ -9,6 +9,7 @@ from attrs import field, frozen
 
 from dst_cl.data.dialogues import SPLITS, Dialogue, domain_of
 from dst_cl.data.records import to_record
+from dst_cl.data.schema import Schema
 
 SYNTHETIC = "This data is synthetic: it shows that things work, and is not a benchmark."
 
@@ -51,6 +52,7 @@ class Task:
     train: tuple[Dialogue, ...] = field(default=(), converter=_dialogues, repr=False)
     dev: tuple[Dialogue, ...] = field(default=(), converter=_dialogues, repr=False)
     test: tuple[Dialogue, ...] = field(default=(), converter=_dialogues, repr=False)
+    schema: Schema = field(factory=Schema, kw_only=True, repr=False, hash=False)
 
     def split(self, name: str) -> tuple[Dialogue, ...]:
         return {"train": self.train, "dev": self.dev, "test": self.test}[name]

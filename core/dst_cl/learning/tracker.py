@@ -170,7 +170,7 @@ def open_tracker(
 def grow(tracker: Tracker, task: Task, seed: int) -> None:
     """Add a task's slots. The backbone is shown its training data and no other."""
     seed_torch(seed, len(tracker.tasks), "grow")
-    tracker.backbone.grow(Task(task.name, task.slots, task.train))
+    tracker.backbone.grow(Task(task.name, task.slots, task.train, schema=task.schema))
     tracker.backbone.to(tracker.device)
     digests = tuple(sorted({*map(text_digest, task.train)}))
     learned = LearnedTask(task.name, task.slots, training_fingerprint(task), digests)
@@ -184,5 +184,5 @@ def trained_digests(tracker: Tracker) -> frozenset[str]:
 def zero_shot_copy(tracker: Tracker, task: Task, seed: int) -> Tracker:
     """A throwaway copy that knows the task's slots by their names alone."""
     twin = evolve(tracker, backbone=copy.deepcopy(tracker.backbone))
-    grow(twin, Task(task.name, task.slots), seed)
+    grow(twin, Task(task.name, task.slots, schema=task.schema), seed)
     return twin
