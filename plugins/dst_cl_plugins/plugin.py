@@ -9,7 +9,9 @@ from dst_cl_plugins.benchmarks.demo.benchmark import Demo
 from dst_cl_plugins.benchmarks.files import Files
 from dst_cl_plugins.benchmarks.multiwoz import MultiWoz
 from dst_cl_plugins.benchmarks.sgd import Sgd
+from dst_cl_plugins.benchmarks.sgd_few_shot import SgdFewShot
 from dst_cl_plugins.benchmarks.sgd_services import SgdServices
+from dst_cl_plugins.benchmarks.sgd_switch import SgdSwitch
 from dst_cl_plugins.formats.convlab import ConvLab
 from dst_cl_plugins.formats.jsonl import JsonLines
 from dst_cl_plugins.formats.multiwoz import OriginalLayout, TradeLayout, Version22
@@ -72,6 +74,8 @@ def dst_cl_components() -> list[type[Component]]:
         Files,
         Sgd,
         SgdServices,
+        SgdSwitch,
+        SgdFewShot,
         MultiWoz,
         trade.Joint,
         trade.SingleDomain,

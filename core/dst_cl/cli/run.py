@@ -59,6 +59,7 @@ def _print_results(results: "Results") -> None:
         "Forgetting": results.forgetting,
         "Backward transfer": results.backward_transfer,
         "Forward transfer": results.forward_transfer,
+        "Held-out JGA": results.held_out_jga if len(results.held_out) > 1 else None,
         **{f"Held-out JGA, {task}": scores.jga for task, scores in results.held_out.items()},
     }
     click.echo()

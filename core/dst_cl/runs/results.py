@@ -68,8 +68,16 @@ class Results:
     task_scores: dict[str, Scores]
     held_out: dict[str, Scores]
     """The tasks that the benchmark scores and never teaches."""
+    held_out_jga: float | None = field()
+    """Pooled over the turns of those tasks."""
     folder: Path = field(default=Path(), eq=False)
     """Where the run is. It is not part of the file."""
+
+    @held_out_jga.default
+    def _pooled_held_out_jga(self) -> float | None:
+        turns = sum(each.turns for each in self.held_out.values())
+        correct = sum(each.jga * each.turns for each in self.held_out.values())
+        return correct / turns if turns else None
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Results":

@@ -1,10 +1,23 @@
 """KPN's benchmark on the Schema-Guided Dialogue data set."""
 
 import hashlib
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
-from dst_cl import SPLITS, Archive, Benchmark, Dialogue, InputError, Protocol, Source, Stream, Task
-from dst_cl_plugins.formats.sgd import read_schema, read_shard
+from dst_cl import (
+    SPLITS,
+    Archive,
+    Benchmark,
+    Dialogue,
+    InputError,
+    Protocol,
+    Schema,
+    Source,
+    Stream,
+    Task,
+)
+from dst_cl_plugins.benchmarks.schemas import schema_for
+from dst_cl_plugins.formats.sgd import read_schema, read_shard, read_slot_schema
 
 _COMMIT = "e852981ae34990f4358979625854259302feaa78"
 _REPOSITORY = "dstc8-schema-guided-dialogue"
@@ -41,6 +54,28 @@ def sgd_folder(source: Source) -> Path:
     return root
 
 
+def read_folder(folder: Path, tasks: Container[str], encoding: str) -> Iterator[Dialogue]:
+    """The dialogues of `tasks` in one of SGD's three folders."""
+    for shard in sorted(folder.glob("dialogues_*.json")):
+        yield from read_shard(shard, tasks, encoding)
+
+
+def read_services(root: Path) -> tuple[dict[str, tuple[str, ...]], Schema]:
+    """The slots of every service in the three folders, and their schema."""
+    slots: dict[str, tuple[str, ...]] = {}
+    schema = Schema()
+    for folder in SPLITS:
+        path = root / folder / "schema.json"
+        slots, found = read_schema(path) | slots, read_slot_schema(path)
+        schema = Schema({**found.slots, **schema.slots}, {**found.domains, **schema.domains})
+    return slots, schema
+
+
+def shuffled(dialogues: Iterable[Dialogue], seed: int) -> list[Dialogue]:
+    """By a hash of the id, so that the order depends on no library and no other dialogue."""
+    return sorted(dialogues, key=lambda each: hashlib.sha256(f"{seed}/{each.id}".encode()).digest())
+
+
 class Sgd(Benchmark):
     """KPN's 15 tasks from the Schema-Guided Dialogue data set."""
 
@@ -55,6 +90,7 @@ class Sgd(Benchmark):
     def load(self, source: Source) -> Stream:
         root = sgd_folder(source)
         schema = read_schema(schema_file := root / "train" / "schema.json")
+        described = read_slot_schema(schema_file)
         pools: dict[str, list[Dialogue]] = {name: [] for name in TASKS}
         for folder, numbers in SHARDS.items():
             for number in numbers:
@@ -68,7 +104,8 @@ class Sgd(Benchmark):
                 raise InputError(f"{schema_file} does not describe the service {min(absent)}.")
             slots = tuple(slot for service in name.split("-") for slot in schema[service])
             dev, test = int(len(pool) / 5 * 3), int(len(pool) / 5 * 4)
-            tasks.append(Task(name, slots, pool[:dev], pool[dev:test], pool[test:]))
+            splits = pool[:dev], pool[dev:test], pool[test:]
+            tasks.append(Task(name, slots, *splits, schema=schema_for(slots, described)))
         return Stream(tuple(tasks), Protocol(scope="given", matching="first", state="active"))
 
     def verify(self, source: Source) -> None:

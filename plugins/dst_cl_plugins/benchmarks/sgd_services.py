@@ -1,6 +1,5 @@
 """The single-service benchmark of Continual Prompt Tuning (Zhu et al., 2022)."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -18,8 +17,8 @@ from dst_cl import (
     read_json,
     reading,
 )
-from dst_cl_plugins.benchmarks.sgd import Sgd, sgd_folder
-from dst_cl_plugins.formats.sgd import read_schema, read_shard
+from dst_cl_plugins.benchmarks.schemas import schema_for
+from dst_cl_plugins.benchmarks.sgd import Sgd, read_folder, read_services, sgd_folder, shuffled
 
 ORDERS = tuple(
     tuple(order.split())
@@ -54,20 +53,21 @@ class SgdServices(Sgd):
 
     def load(self, source: Source) -> Stream:
         root = sgd_folder(source)
-        schema: dict[str, tuple[str, ...]] = {}
+        slots, schema = read_services(root)
         pools: dict[str, dict[str, Dialogue]] = {
             name: {} for name in ORDERS[self.options.order - 1]
         }
         for folder in SPLITS:
-            schema = read_schema(root / folder / "schema.json") | schema
-            for shard in sorted((root / folder).glob("dialogues_*.json")):
-                for dialogue in read_shard(shard, pools, source.encoding):
-                    pools[dialogue.task][dialogue.id] = dialogue
+            for dialogue in read_folder(root / folder, pools, source.encoding):
+                pools[dialogue.task][dialogue.id] = dialogue
         for name, pool in pools.items():
-            if not (pool and name in schema):
+            if not (pool and name in slots):
                 raise InputError(f"{root} lacks the dialogues or the schema of {name}.")
         splits = self._listed(pools) if self.options.split else self._seeded(pools)
-        tasks = tuple(Task(name, schema[name], *splits[name]) for name in pools)
+        tasks = tuple(
+            Task(name, slots[name], *splits[name], schema=schema_for(slots[name], schema))
+            for name in pools
+        )
         return Stream(tasks, Protocol(scope="given", matching="first"))
 
     def verify(self, source: Source) -> None:
@@ -77,12 +77,9 @@ class SgdServices(Sgd):
     def _seeded(
         self, pools: Mapping[str, Mapping[str, Dialogue]]
     ) -> dict[str, Sequence[Sequence[Dialogue]]]:
-        def rank(dialogue: Dialogue) -> bytes:
-            return hashlib.sha256(f"{self.options.seed}/{dialogue.id}".encode()).digest()
-
         splits: dict[str, Sequence[Sequence[Dialogue]]] = {}
         for name, pool in pools.items():
-            mixed, dev, test = sorted(pool.values(), key=rank), *_cuts(len(pool))
+            mixed, dev, test = shuffled(pool.values(), self.options.seed), *_cuts(len(pool))
             splits[name] = (mixed[:dev], mixed[dev:test], mixed[test:])
         return splits
 

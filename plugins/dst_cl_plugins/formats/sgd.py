@@ -1,38 +1,93 @@
 """The Schema-Guided Dialogue data set (Rastogi et al., 2020)."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from attrs import evolve
 
-from dst_cl import SPLITS, Dialogue, Format, Source, Turn, domain_of, read_json, reading
+from dst_cl import (
+    SPLITS,
+    Dialogue,
+    Format,
+    Schema,
+    SlotSchema,
+    Source,
+    Turn,
+    domain_of,
+    read_json,
+    reading,
+)
+
+_BOOLEANS = ("True", "False")
 
 
 def _slot(service: str, name: str) -> str:
     return f"{service}-{name}".lower()
 
 
+def _tracked_slots(service: Any) -> set[str]:
+    """Those that one of its intents requires or allows. The others never enter a state."""
+    return {
+        name
+        for intent in service["intents"]
+        for name in (*intent["required_slots"], *intent["optional_slots"])
+    }
+
+
 def read_schema(path: Path) -> dict[str, tuple[str, ...]]:
-    """Each service's slots: those that one of its intents requires or allows."""
+    """The names of each service's tracked slots."""
     services = read_json(path)
     with reading(path, "an SGD schema"):
         return {
             service["service_name"].lower(): tuple(
-                sorted(
-                    {
-                        _slot(service["service_name"], name)
-                        for intent in service["intents"]
-                        for name in (*intent["required_slots"], *intent["optional_slots"])
-                    }
-                )
+                sorted({_slot(service["service_name"], name) for name in _tracked_slots(service)})
             )
             for service in services
         }
 
 
+def read_slot_schema(path: Path) -> Schema:
+    """What a `schema.json` says of each service, and of its tracked slots."""
+    services = read_json(path)
+    with reading(path, "an SGD schema"):
+        slots = {
+            _slot(service["service_name"], slot["name"]): _slot_schema(slot)
+            for service in services
+            for slot in service.get("slots", ())
+            if slot["name"] in _tracked_slots(service)
+        }
+        domains = {each["service_name"].lower(): each.get("description", "") for each in services}
+    return Schema(slots, domains)
+
+
+def _slot_schema(slot: Any) -> SlotSchema:
+    values = tuple(map(str, slot.get("possible_values", ())))
+    described = SlotSchema(description=slot.get("description", ""))
+    if not (slot.get("is_categorical") and values):
+        return evolve(described, examples=values)
+    if set(values) == set(_BOOLEANS):
+        return evolve(described, type="boolean", allowed=_BOOLEANS)
+    if all(value.isdecimal() for value in values):
+        return evolve(described, type="integer", allowed=values)
+    return evolve(described, allowed=values)
+
+
+def read_renamings(original: Path, paraphrased: Path) -> tuple[dict[str, str], dict[str, str]]:
+    """The paraphrased names of services and of slots. SGD-X pairs them by place in the list."""
+    before, after = read_json(original), read_json(paraphrased)
+    services, slots = {}, {}
+    with reading(paraphrased, f"a paraphrase of {original}"):
+        for old, new in zip(before, after, strict=True):
+            services[old["service_name"].lower()] = new["service_name"].lower()
+            for was, now in zip(old["slots"], new["slots"], strict=True):
+                name = _slot(old["service_name"], was["name"])
+                slots[name] = _slot(new["service_name"], now["name"])
+    return services, slots
+
+
 def read_shard(
-    path: Path, tasks: Collection[str] | None = None, encoding: str | None = None
+    path: Path, tasks: Container[str] | None = None, encoding: str | None = None
 ) -> Iterator[Dialogue]:
     """The dialogues of one file, or those of `tasks`. Ids repeat, so they name the folder."""
     records = read_json(path, encoding)
