@@ -6,8 +6,8 @@ from dst_cl import Exchange, InputError, Scope
 from dst_cl.learning.gradients import total
 from dst_cl_plugins.backbones.somdst.backbone import SomDst
 from dst_cl_plugins.backbones.somdst.inputs import Inputs
-from dst_cl_plugins.backbones.text import copied_spelling, tokens_in
 from dst_cl_plugins.methods.adaptercl import AdapterCl
+from dst_cl_plugins.toolkit import copied_spelling, tokens_in
 from support import AS_TYPED, batch_of, grown, said
 
 

@@ -14,18 +14,17 @@ from dst_cl import (
     Dialogue,
     Example,
     Exchange,
-    InputError,
     Loss,
     Output,
     Scope,
     Tap,
     Task,
     Tracked,
-    loading_pretrained,
     to_device,
 )
-from dst_cl_contrib.t5.decoding import fill_in, padded
+from dst_cl_contrib.t5.decoding import fill_in
 from dst_cl_contrib.t5.prompts import BLANKS, LONGEST_QUERY, History, Prompt, Prompter
+from dst_cl_plugins.toolkit import Pretrained, padded
 
 _DROPOUT_RATES = ("dropout_rate", "dropout")
 
@@ -76,52 +75,29 @@ class T5(Backbone):
     options: Options
 
     def initialize(self) -> None:
-        from transformers import AutoModelForSeq2SeqLM
-
-        name = self.options.encoder
-        with loading_pretrained(name):
-            tokenizer, config = self._describe(name)
-            model = AutoModelForSeq2SeqLM.from_pretrained(name, config=config, dtype=torch.float32)
-            tokenizer.add_tokens([*BLANKS], special_tokens=True)
-            if len(tokenizer) > model.get_input_embeddings().num_embeddings:
-                model.resize_token_embeddings(len(tokenizer))
-        self._assemble(tokenizer, model)
+        pretrained = self._open(self.options.encoder)
+        pretrained.tokenizer.add_tokens([*BLANKS], special_tokens=True)
+        self._assemble(pretrained.tokenizer, pretrained.load_model())
 
     def save(self, folder: Path) -> None:
         self.prompter.tokenizer.save_pretrained(folder)
         self.model.config.save_pretrained(folder)
 
     def load(self, folder: Path) -> None:
-        from transformers import AutoModelForSeq2SeqLM
+        pretrained = self._open(folder)
+        self._assemble(pretrained.tokenizer, pretrained.build_model())
 
-        with loading_pretrained(folder):
-            tokenizer, config = self._describe(folder)
-            model = AutoModelForSeq2SeqLM.from_config(config, dtype=torch.float32)
-        self._assemble(tokenizer, model)
-
-    def _describe(self, source: str | Path) -> tuple[Any, Any]:
-        from transformers import AutoConfig, AutoTokenizer
-
-        saved = isinstance(source, Path)
-        config = AutoConfig.from_pretrained(source, local_files_only=saved)
-        if not config.is_encoder_decoder:
-            raise ValueError("t5 needs a sequence-to-sequence model.")
-        tokenizer = AutoTokenizer.from_pretrained(source, local_files_only=saved)
-        if not config.vocab_size / 2 < len(tokenizer) <= config.vocab_size:
-            raise ValueError("its tokenizer does not fit its embeddings.")
+    def _open(self, source: str | Path) -> Pretrained:
+        pretrained = Pretrained.seq2seq(source, self.name)
+        pretrained.check_length(self.options.max_length, reserved=LONGEST_QUERY)
+        config = pretrained.config
         config.update({key: self.options.dropout for key in _DROPOUT_RATES if hasattr(config, key)})
-        return tokenizer, config
+        return pretrained
 
     def _assemble(self, tokenizer: Any, model: Any) -> None:
         from transformers import GenerationConfig
 
         options = self.options
-        limit = getattr(model.config, "max_position_embeddings", None)
-        if limit and options.max_length + LONGEST_QUERY > limit:
-            raise InputError(
-                f"'{options.encoder}' reads {limit} tokens at most, and the slots may take "
-                f"{LONGEST_QUERY}. Lower backbone.max_length."
-            )
         self.prompter = Prompter(tokenizer, options.max_length, options.max_value_tokens)
         # A summarising model's own settings would forbid repeats and ask for beams.
         model.generation_config = GenerationConfig()
@@ -165,7 +141,7 @@ class T5(Backbone):
         slots: dict[str, int] = {}
         fed, tokens, histories = [], [], []
         for place, example in enumerate(examples):
-            histories.append((len(prompts), len(example.content[0][0].history.ids)))
+            histories.append((len(prompts), len(example.content[0][0].history.text)))
             for prompt, answers in example.content:
                 row = [self.model.config.decoder_start_token_id, self.prompter.blanks[0]]
                 for slot, answer in zip(prompt.slots, answers, strict=True):
@@ -175,12 +151,12 @@ class T5(Backbone):
                         row.append(token)
                 fed.append(row[:-1])
                 prompts.append(prompt)
-        ids, mask = padded([prompt.ids for prompt in prompts])
+        ids = padded([prompt.ids for prompt in prompts], -1)
         table = torch.tensor(tokens, dtype=torch.long).view(-1, 7).T
         batch = _Batch(
-            ids=ids,
-            mask=mask,
-            fed=padded(fed)[0],
+            ids=ids.clamp_min(0),
+            mask=ids >= 0,
+            fed=padded(fed, 0),
             tokens=table,
             firsts=(table[-1] == 0).nonzero().squeeze(1),
             slot_names=tuple(slots),

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from attrs import define, field
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from dst_cl import to_device
 from dst_cl_contrib.t5.prompts import SLOTS_PER_PROMPT, Prompt, Prompter
+from dst_cl_plugins.toolkit import padded
 
 
 @define
@@ -21,12 +21,6 @@ class Filling:
     @property
     def chance(self) -> float:
         return min(math.exp(self.log_chance), 1.0)
-
-
-def padded(rows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
-    """Two [rows, longest]: the tokens, and which are real."""
-    ids = pad_sequence([torch.tensor(row) for row in rows], True, -1)
-    return ids.clamp_min(0), ids >= 0
 
 
 class _Chooser:
@@ -63,12 +57,12 @@ def fill_in(
     model: Any, prompter: Prompter, prompts: Sequence[Prompt], max_value_tokens: int
 ) -> list[list[Filling]]:
     """The tokens of each prompt's slots."""
-    ids, mask = to_device(padded([prompt.ids for prompt in prompts]), model.device)
+    ids = to_device(padded([prompt.ids for prompt in prompts], -1), model.device)
     start = model.config.decoder_start_token_id
     chooser = _Chooser(prompter, prompts, max_value_tokens)
     model.generate(
-        input_ids=ids,
-        attention_mask=mask.long(),
+        input_ids=ids.clamp_min(0),
+        attention_mask=(ids >= 0).long(),
         decoder_input_ids=ids.new_tensor([[start, prompter.blanks[0]]] * len(prompts)),
         logits_processor=[chooser],
         max_new_tokens=max(len(each.slots) for each in prompts) * (max_value_tokens + 1) + 1,

@@ -9,28 +9,22 @@ from typing import Any
 
 from attrs import frozen
 
+from dst_cl_plugins.toolkit import Text, tokenize
+
 SLOTS_PER_PROMPT = 32
 BLANKS = tuple(f"<extra_id_{number}>" for number in range(SLOTS_PER_PROMPT + 1))
 """T5 was pretrained to fill these in. Other models get them as new tokens."""
 _NAME_TOKENS = 12
 LONGEST_QUERY = SLOTS_PER_PROMPT * (_NAME_TOKENS + 1) + 1
+_NOTHING = Text("")
 
 
 @frozen
 class History:
     """The last tokens of a conversation."""
 
-    text: str = ""
-    ids: tuple[int, ...] = ()
-    offsets: tuple[tuple[int, int], ...] = ()
+    text: Text = _NOTHING
     truncated: bool = False
-
-    def spelling(self, ids: tuple[int, ...]) -> str | None:
-        """The latest text that has these tokens, which may hold characters that they lack."""
-        for first in range(len(self.ids) - len(ids), -1, -1):
-            if self.ids[first : first + len(ids)] == ids:
-                return self.text[self.offsets[first][0] : self.offsets[first + len(ids) - 1][1]]
-        return None
 
 
 @frozen
@@ -52,18 +46,16 @@ class Prompter:
 
     def extended(self, history: History, system: str, user: str) -> History:
         said = (f" system: {system}" if system else "") + f" user: {user}"
-        pieces, start = self._pieces(said), len(history.text)
-        ids = (*history.ids, *(token for token, _ in pieces))
-        offsets = (*history.offsets, *((start + a, start + b) for _, (a, b) in pieces))
-        kept = slice(-self._max_length, None)
-        truncated = history.truncated or len(ids) > self._max_length
-        return History(history.text + said, ids[kept], offsets[kept], truncated)
+        text = history.text.followed_by(self._text(said))
+        return History(
+            text.tail(self._max_length), history.truncated or len(text) > self._max_length
+        )
 
     def prompts(self, history: History, slots: Sequence[str]) -> list[Prompt]:
         """At least one, so that a turn has a summary even where no slot is in scope."""
         prompts = []
         for start in range(0, max(len(slots), 1), SLOTS_PER_PROMPT):
-            group, ids = tuple(slots[start : start + SLOTS_PER_PROMPT]), [*history.ids]
+            group, ids = tuple(slots[start : start + SLOTS_PER_PROMPT]), [*history.text.ids]
             for slot, blank in zip(group, self.blanks, strict=False):
                 words = slot.replace("_", " ").replace("-", " ")
                 ids += [*self._ids(f" {words}:")[-_NAME_TOKENS:], blank]
@@ -80,16 +72,14 @@ class Prompter:
         return answers, any(len(value) > self._max_value_tokens for value in values)
 
     def spelling(self, history: History, ids: Sequence[int]) -> str:
-        typed = history.spelling(tuple(ids))
+        """As the history last spells the tokens, since it may hold characters that they lack."""
+        places = history.text.places_of(tuple(ids))
+        typed = places and history.text.spelling(places[-1], places[-1] + len(ids) - 1)
         return str(typed or self.tokenizer.decode(ids, skip_special_tokens=True)).strip()
 
     def _ids(self, text: str) -> list[int]:
-        return [token for token, _ in self._pieces(text)]
+        return [*self._text(text).ids]
 
-    def _pieces(self, text: str) -> list[tuple[int, tuple[int, int]]]:
+    def _text(self, string: str) -> Text:
         """Without reserved tokens, or a user who typed one could end a value."""
-        encoded = self.tokenizer(
-            text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
-        )
-        pieces = zip(encoded["input_ids"], encoded["offset_mapping"], strict=True)
-        return [piece for piece in pieces if piece[0] not in self.reserved]
+        return tokenize(self.tokenizer, string, parse_special=True).without(self.reserved)

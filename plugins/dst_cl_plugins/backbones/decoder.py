@@ -7,6 +7,7 @@ from attrs import frozen
 from torch import Tensor, nn
 
 from dst_cl_plugins.backbones.pointer_generator import IMPOSSIBLE, Cells, Mixture
+from dst_cl_plugins.toolkit import GRU
 
 
 @frozen(eq=False, kw_only=True)
@@ -58,7 +59,7 @@ def run_gru(gru: nn.GRU, inputs: Tensor, hidden: Tensor | None = None) -> tuple[
 class Decoder(nn.Module):
     def __init__(self, width: int, embedding_width: int) -> None:
         super().__init__()
-        self.gru = nn.GRU(width, width, batch_first=True)
+        self.gru = GRU(width, width, batch_first=True)
         self.adapter_site = nn.Identity()
         self.gate = nn.Linear(3 * width, 1)
         # ALBERT and ELECTRA have embeddings narrower than their states.

@@ -1,7 +1,5 @@
 """The soft-gated mixture of generating a token and copying one, which both papers' decoders use."""
 
-from collections.abc import Sequence
-
 import torch
 from attrs import frozen
 from torch import Tensor
@@ -10,13 +8,6 @@ from torch.nn.functional import logsigmoid, pad
 # Finite, because -inf would turn an empty sum's gradient into NaN.
 IMPOSSIBLE = -1e9
 _LEAST_PROBABILITY = 1e-20
-
-
-def padded(rows: Sequence[Sequence[int]], filler: int) -> Tensor:
-    """[rows, longest row], and never narrower than one column."""
-    width = max([1, *map(len, rows)])
-    table = [[*row, *[filler] * (width - len(row))] for row in rows]
-    return torch.tensor(table, dtype=torch.long).view(len(rows), width)
 
 
 Cells = tuple[Tensor, ...]

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, ClassVar
@@ -19,21 +20,19 @@ from dst_cl import (
     Dialogue,
     Example,
     Exchange,
-    InputError,
     Loss,
     Output,
     Scope,
     Tap,
     Task,
     Tracked,
-    loading_pretrained,
     read_json,
     to_device,
 )
 from dst_cl_plugins.backbones.decoder import Decoded, Decoder, Prompt
 from dst_cl_plugins.backbones.somdst.batches import Batch, Layout, TurnExample, collate, stack
 from dst_cl_plugins.backbones.somdst.inputs import EXTRA_TOKENS, EncoderInput, Inputs, Utterances
-from dst_cl_plugins.backbones.text import Text, copied_spelling, spelling_in, tokens_in
+from dst_cl_plugins.toolkit import Pretrained, Text, copied_spelling, spelling_in, tokens_in
 
 
 class Operation(IntEnum):
@@ -98,22 +97,9 @@ class SomDst(Backbone):
     options: Options
 
     def initialize(self) -> None:
-        from transformers import AutoModel, AutoTokenizer
-
-        name = self.options.encoder
-        with loading_pretrained(name):
-            tokenizer = AutoTokenizer.from_pretrained(name)
-            encoder = AutoModel.from_pretrained(name, dtype=torch.float32)
-            if None in (tokenizer.cls_token_id, tokenizer.sep_token_id, tokenizer.pad_token_id):
-                raise ValueError(
-                    "somdst needs an encoder of the BERT family, with [CLS] and [SEP]."
-                )
-            if encoder.config.is_encoder_decoder or not tokenizer.is_fast:
-                raise ValueError("somdst needs an encoder alone, with a tokenizer.json.")
-        limit = min(tokenizer.model_max_length, encoder.config.max_position_embeddings)
-        if self.options.max_length > limit:
-            raise InputError(f"'{name}' reads {limit} tokens at most. Lower backbone.max_length.")
-        self._assemble(tokenizer, encoder, {})
+        pretrained = Pretrained.encoder(self.options.encoder, self.name)
+        pretrained.check_length(self.options.max_length)
+        self._assemble(pretrained.tokenizer, pretrained.load_model(), {})
 
     def save(self, folder: Path) -> None:
         self.inputs.tokenizer.save_pretrained(folder)
@@ -122,16 +108,9 @@ class SomDst(Backbone):
         (folder / "spellings.json").write_text(json.dumps(spellings), encoding="utf-8")
 
     def load(self, folder: Path) -> None:
-        from transformers import AutoConfig, AutoModel, AutoTokenizer
-
-        with loading_pretrained(folder):
-            tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True)
-            config = AutoConfig.from_pretrained(folder, local_files_only=True)
-            encoder = AutoModel.from_config(config, dtype=torch.float32)
-            if not config.vocab_size / 2 < len(tokenizer) <= config.vocab_size:
-                raise ValueError("its tokenizer does not fit its embeddings.")
+        pretrained = Pretrained.encoder(folder, self.name)
         spellings = {tuple(tokens): value for value, tokens in read_json(folder / "spellings.json")}
-        self._assemble(tokenizer, encoder, spellings)
+        self._assemble(pretrained.tokenizer, pretrained.build_model(), spellings)
 
     def _assemble(
         self, tokenizer: Any, encoder: Any, spellings: dict[tuple[int, ...], str]
@@ -308,7 +287,12 @@ class SomDst(Backbone):
             names = names / real.sum(dim=1).clamp_min(1).sqrt()
             places = (layout.slot_input, layout.slot_position)
             embedded = embedded.index_put(places, names, accumulate=True)
-        output = self.encoder(inputs_embeds=embedded, attention_mask=~layout.padding, **segments)
+        # The first DeBERTa masks with fp32's lowest number, which overflows in bf16.
+        needs_fp32 = self.encoder.config.model_type == "deberta"
+        with torch.autocast(embedded.device.type, enabled=False) if needs_fp32 else nullcontext():
+            output = self.encoder(
+                inputs_embeds=embedded, attention_mask=~layout.padding, **segments
+            )
         states, pooled = output.last_hidden_state, getattr(output, "pooler_output", None)
         return _Encoded(
             states,

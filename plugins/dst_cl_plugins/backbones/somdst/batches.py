@@ -6,8 +6,9 @@ import torch
 from attrs import frozen
 from torch import Tensor
 
-from dst_cl_plugins.backbones.pointer_generator import Cells, padded
+from dst_cl_plugins.backbones.pointer_generator import Cells
 from dst_cl_plugins.backbones.somdst.inputs import EncoderInput
+from dst_cl_plugins.toolkit import padded
 
 
 @frozen

@@ -6,7 +6,7 @@ from typing import Any
 from attrs import frozen
 
 from dst_cl import DONTCARE
-from dst_cl_plugins.backbones.text import Text
+from dst_cl_plugins.toolkit import Text, tokenize
 
 EXTRA_TOKENS = 3
 """[SLOT], [NULL] and [EOS]. They follow the vocabulary, so no text can ever spell them."""
@@ -53,14 +53,7 @@ class Inputs:
         if not string.strip():
             return Text("")
         # Byte-level tokenizers spell a word in another way when no space comes before it.
-        spaced = f" {string.strip()}"
-        backend = self.tokenizer.backend_tokenizer
-        if backend.truncation or backend.padding or not backend.encode_special_tokens:
-            backend.no_truncation()
-            backend.no_padding()
-            backend.encode_special_tokens = True  # A user who types [SEP] has typed text.
-        encoding = backend.encode(spaced, add_special_tokens=False)
-        return Text(spaced, tuple(encoding.ids), tuple(encoding.offsets))
+        return tokenize(self.tokenizer, f" {string.strip()}")
 
     def decode(self, tokens: Sequence[int]) -> str:
         words = [token for token in tokens if token < self.slot_id]

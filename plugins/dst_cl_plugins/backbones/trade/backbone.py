@@ -30,7 +30,6 @@ from dst_cl import (
     to_device,
 )
 from dst_cl_plugins.backbones.decoder import Decoded, Decoder, Prompt
-from dst_cl_plugins.backbones.text import copied_spelling
 from dst_cl_plugins.backbones.trade.batches import (
     Batch,
     Layout,
@@ -52,6 +51,7 @@ from dst_cl_plugins.backbones.trade.vocabulary import (
     window,
     words_of,
 )
+from dst_cl_plugins.toolkit import copied_spelling
 
 
 class Gate(IntEnum):

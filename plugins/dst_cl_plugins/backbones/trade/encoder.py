@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from dst_cl_plugins.backbones.trade.recurrence import run_together
+from dst_cl_plugins.toolkit import GRU
 
 
 class Encoder(nn.Module):
@@ -16,8 +17,8 @@ class Encoder(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.input_site = nn.Identity()
-        self.forwards = nn.GRU(width, width, batch_first=True)
-        self.backwards = nn.GRU(width, width, batch_first=True)
+        self.forwards = GRU(width, width, batch_first=True)
+        self.backwards = GRU(width, width, batch_first=True)
         self.output_site = nn.Identity()
 
     def forward(self, words: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:

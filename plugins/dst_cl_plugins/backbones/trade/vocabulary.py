@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from attrs import field, frozen
 
 from dst_cl import DONTCARE
-from dst_cl_plugins.backbones.text import Text
+from dst_cl_plugins.toolkit import Text
 
 SPECIAL_WORDS = ("<unknown>", "<end>", ";", "none", DONTCARE)
 UNKNOWN, END, SEPARATOR, NONE = range(4)

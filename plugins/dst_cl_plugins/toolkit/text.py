@@ -1,6 +1,7 @@
 """Tokens that remember their characters, so that a value comes back as the user typed it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from typing import Any
 
 from attrs import frozen
 from torch import Tensor
@@ -24,27 +25,58 @@ class Text:
         start = max(len(self) - count, 0)
         return Text(self.string, self.ids[start:], self.offsets[start:])
 
+    def followed_by(self, other: "Text") -> "Text":
+        shift = len(self.string)
+        offsets = (*self.offsets, *((start + shift, end + shift) for start, end in other.offsets))
+        return Text(self.string + other.string, self.ids + other.ids, offsets)
+
+    def without(self, ids: Container[int]) -> "Text":
+        kept = [place for place, token in enumerate(self.ids) if token not in ids]
+        return Text(
+            self.string, tuple(self.ids[at] for at in kept), tuple(self.offsets[at] for at in kept)
+        )
+
     def spelling(self, first: int, last: int) -> str:
+        """The characters of the tokens from `first` to `last`, both included."""
         return self.string[self.offsets[first][0] : self.offsets[last][1]].strip()
 
-    def tokens_of(self, value: str) -> tuple[int, ...] | None:
-        """The tokens with which this text spells `value`, in any case, if it does."""
+    def spans_of(self, value: str) -> Iterator[tuple[int, int]]:
+        """The first and last token of each span that spells `value`, in any case."""
         wanted = value.lower()
         if wanted not in self.string.lower():
-            return None
+            return
         for first in range(len(self)):
             for last in range(first, len(self)):
                 spelled = self.spelling(first, last).lower()
                 if spelled == wanted:
-                    return self.ids[first : last + 1]
-                if not wanted.startswith(spelled):
+                    yield first, last
+                if spelled == wanted or not wanted.startswith(spelled):
                     break
-        return None
+
+    def tokens_of(self, value: str) -> tuple[int, ...] | None:
+        """The tokens with which this text first spells `value`, if it does."""
+        return next((self.ids[first : last + 1] for first, last in self.spans_of(value)), None)
 
     def places_of(self, tokens: tuple[int, ...]) -> list[int]:
         """Where each run of `tokens` starts."""
         starts = range(len(self) - len(tokens) + 1) if tokens else ()
         return [first for first in starts if self.ids[first : first + len(tokens)] == tokens]
+
+
+def tokenize(tokenizer: Any, string: str, *, parse_special: bool = False) -> Text:
+    """A Hugging Face tokenizer's tokens, whole, and with no special token added.
+
+    A user who types [SEP] has typed text, unless `parse_special`. No token's characters begin with
+    white space, though SentencePiece and some byte-level tokenizers count it in.
+    """
+    backend = tokenizer.backend_tokenizer
+    if backend.truncation or backend.padding or backend.encode_special_tokens == parse_special:
+        backend.no_truncation()
+        backend.no_padding()
+        backend.encode_special_tokens = not parse_special
+    encoding = backend.encode(string, add_special_tokens=False)
+    offsets = ((end - len(string[start:end].lstrip()), end) for start, end in encoding.offsets)
+    return Text(string, tuple(encoding.ids), tuple(offsets))
 
 
 def tokens_in(value: str, texts: Iterable[Text]) -> tuple[int, ...] | None:

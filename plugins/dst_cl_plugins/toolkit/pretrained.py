@@ -1,0 +1,133 @@
+"""Opening a Hugging Face model, and refusing one that a backbone could not train or reopen."""
+
+import copy
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from attrs import evolve, frozen
+
+from dst_cl import InputError, loading_pretrained
+
+
+@frozen(eq=False)
+class Pretrained:
+    """A model's tokenizer and configuration, which are checked before any weight is read.
+
+    A `str` source is a name or folder that the user gave. A `Path` is a folder that a backbone
+    saved, which is never looked for on the hub. Every failure is an `InputError`.
+    """
+
+    source: str | Path
+    tokenizer: Any
+    config: Any
+
+    @classmethod
+    def encoder(cls, source: str | Path, backbone: str) -> Self:
+        """An encoder of the BERT family. `backbone` is named in errors."""
+        with loading_pretrained(source):
+            config = _config(source)
+            if config.is_encoder_decoder:
+                raise ValueError(f"{backbone} needs an encoder alone, of the BERT family.")
+            tokenizer = _tokenizer(source, backbone)
+            if None in (tokenizer.cls_token_id, tokenizer.sep_token_id, tokenizer.pad_token_id):
+                raise ValueError(
+                    f"{backbone} needs an encoder of the BERT family, with [CLS] and [SEP]."
+                )
+            _check_fit(len(tokenizer), config.vocab_size, config.vocab_size)
+        return cls(source, tokenizer, config)
+
+    @classmethod
+    def seq2seq(cls, source: str | Path, backbone: str) -> Self:
+        """An encoder with a decoder. `load_model` adds embeddings for tokens that lack them."""
+        with loading_pretrained(source):
+            config = _config(source)
+            if not config.is_encoder_decoder:
+                raise ValueError(f"{backbone} needs a sequence-to-sequence model.")
+            tokenizer = _tokenizer(source, backbone)
+            if None in (tokenizer.eos_token_id, tokenizer.pad_token_id):
+                raise ValueError(f"{backbone} needs a tokenizer with end and padding tokens.")
+            # bart-large-cnn has no embedding for its last token, which is a special one.
+            spare = 0 if isinstance(source, Path) else len(tokenizer.all_special_ids)
+            _check_fit(len(tokenizer), config.vocab_size, config.vocab_size + spare)
+            if getattr(config, "decoder_start_token_id", None) is None:
+                # mBART leaves it open, because it starts with the code of a language.
+                config.decoder_start_token_id = tokenizer.eos_token_id
+        return cls(source, tokenizer, config)
+
+    def first_layers(self, count: int) -> Self:
+        """The encoder without its later layers, whose weights are then never read."""
+        config, depth = copy.deepcopy(self.config), self.config.num_hidden_layers
+        if not 1 <= count <= depth:
+            raise InputError(f"'{self.source}' has {depth} layers, so it cannot keep {count}.")
+        for key, value in self.config.to_dict().items():
+            # ModernBERT and Longformer have a list with an entry for each layer.
+            per_layer = "layer" in key or key == "attention_window"
+            if per_layer and isinstance(value, list | tuple) and len(value) == depth:
+                setattr(config, key, value[:count])
+        config.num_hidden_layers = count
+        return evolve(self, config=config)
+
+    def check_length(self, max_length: int, reserved: int = 0) -> None:
+        """Refuse inputs of `max_length` tokens, and `reserved` more, if they have no positions."""
+        limit = getattr(self.config, "max_position_embeddings", None)
+        if not limit:
+            return  # T5's positions are relative.
+        if not self.config.is_encoder_decoder:
+            limit = min(limit, self.tokenizer.model_max_length)  # RoBERTa skips two positions.
+        if max_length + reserved > limit:
+            besides = f", and the slots may take {reserved}" if reserved else ""
+            raise InputError(
+                f"'{self.source}' reads {limit} tokens at most{besides}. Lower backbone.max_length."
+            )
+
+    def load_model(self) -> Any:
+        """The model with its weights, in fp32."""
+        saved = isinstance(self.source, Path)
+        with loading_pretrained(self.source):
+            model, report = self._auto_class().from_pretrained(
+                self.source,
+                config=self.config,
+                dtype=torch.float32,
+                local_files_only=saved,
+                output_loading_info=True,
+            )
+            if saved and report["missing_keys"]:
+                raise ValueError(f"it lacks the weight {min(report['missing_keys'])}.")
+            if len(self.tokenizer) > model.get_input_embeddings().num_embeddings:
+                model.resize_token_embeddings(len(self.tokenizer))
+        return model
+
+    def build_model(self) -> Any:
+        """The model with random weights, for a backbone whose weights the core loads."""
+        with loading_pretrained(self.source):
+            return self._auto_class().from_config(self.config, dtype=torch.float32)
+
+    def _auto_class(self) -> Any:
+        from transformers import AutoModel, AutoModelForSeq2SeqLM
+
+        return AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else AutoModel
+
+
+def _config(source: str | Path) -> Any:
+    from transformers import AutoConfig
+
+    return AutoConfig.from_pretrained(source, local_files_only=isinstance(source, Path))
+
+
+def _tokenizer(source: str | Path, backbone: str) -> Any:
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(source, local_files_only=isinstance(source, Path))
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        raise ValueError(
+            f"{backbone} needs a tokenizer that tells where each token stands in the text "
+            f"(one with a tokenizer.json), and {type(tokenizer).__name__} does not."
+        )
+    return tokenizer
+
+
+def _check_fit(tokens: int, embeddings: int, most: int) -> None:
+    """Where a tokenizer's file is missing, transformers makes one of a few special tokens."""
+    if not embeddings / 2 < tokens <= most:
+        raise ValueError("its tokenizer does not fit its embeddings.")
