@@ -1,5 +1,6 @@
 """A pretrained sequence-to-sequence model that fills in a blank for each slot."""
 
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -20,6 +21,7 @@ from dst_cl import (
     Tap,
     Task,
     Tracked,
+    read_json,
     to_device,
 )
 from dst_cl_contrib.t5.decoding import fill_in
@@ -27,6 +29,7 @@ from dst_cl_contrib.t5.prompts import BLANKS, LONGEST_QUERY, History, Prompt, Pr
 from dst_cl_plugins.toolkit import Pretrained, padded
 
 _DROPOUT_RATES = ("dropout_rate", "dropout")
+_HINTS_FILE = "hints.json"
 
 
 @frozen(eq=False, kw_only=True)
@@ -69,8 +72,10 @@ class T5(Backbone):
         encoder: str = "google-t5/t5-small"
         dropout: float = field(default=0.1, validator=[ge(0), lt(1)])
         max_length: int = field(default=512, validator=ge(16))
-        """Tokens of the history. The slots' names come on top."""
+        """Tokens of the history. The slots come on top."""
         max_value_tokens: int = field(default=16, validator=ge(1))
+        read_schema: bool = True
+        """Whether the prompt holds each slot's description, and its allowed values or examples."""
 
     options: Options
 
@@ -78,14 +83,21 @@ class T5(Backbone):
         pretrained = self._open(self.options.encoder)
         pretrained.tokenizer.add_tokens([*BLANKS], special_tokens=True)
         self._assemble(pretrained.tokenizer, pretrained.load_model())
+        self._reads_schema = self.options.read_schema
 
     def save(self, folder: Path) -> None:
         self.prompter.tokenizer.save_pretrained(folder)
         self.model.config.save_pretrained(folder)
+        if self._reads_schema:
+            (folder / _HINTS_FILE).write_text(json.dumps(self.prompter.hints), encoding="utf-8")
 
     def load(self, folder: Path) -> None:
         pretrained = self._open(folder)
         self._assemble(pretrained.tokenizer, pretrained.build_model())
+        # A model of format 1 has no such file. It learned slots by name, and keeps doing so.
+        self._reads_schema = (folder / _HINTS_FILE).exists()
+        if self._reads_schema:
+            self.prompter.hints = read_json(folder / _HINTS_FILE)
 
     def _open(self, source: str | Path) -> Pretrained:
         pretrained = Pretrained.seq2seq(source, self.name)
@@ -106,7 +118,10 @@ class T5(Backbone):
         self.register_load_state_dict_pre_hook(_restore_aliases)  # type: ignore[no-untyped-call]
 
     def grow(self, task: Task) -> None:
-        """A slot is only its name, so a new one adds nothing."""
+        """A slot is only its words in the prompt, so a new one adds no weights."""
+        if self._reads_schema:
+            for slot in task.slots:
+                self.prompter.describe(slot, task.schema.slot(slot))
 
     def pretrained_parameters(self) -> frozenset[str]:
         return frozenset(name for name, _ in self.named_parameters())

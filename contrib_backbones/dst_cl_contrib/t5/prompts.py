@@ -1,7 +1,8 @@
 """A conversation and its slots as a fill-in-the-blanks text, and the answers to it.
 
 The input is `system: ... user: ... hotel area: <0> hotel stars: <1>`, and the answer is
-`<0> north <1> <2>`: each value stands between its blank and the next.
+`<0> north <1> <2>`: each value stands between its blank and the next. Where a schema describes
+a slot, it reads `(part of town; one of north, south) hotel area: <0>`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,12 +10,16 @@ from typing import Any
 
 from attrs import frozen
 
+from dst_cl import SlotSchema
 from dst_cl_plugins.toolkit import Text, tokenize
 
 SLOTS_PER_PROMPT = 32
 BLANKS = tuple(f"<extra_id_{number}>" for number in range(SLOTS_PER_PROMPT + 1))
 """T5 was pretrained to fill these in. Other models get them as new tokens."""
 _NAME_TOKENS = 12
+_DESCRIPTION_TOKENS = 32
+_VALUES_TOKENS = 48
+_HINT_TOKENS = 96
 LONGEST_QUERY = SLOTS_PER_PROMPT * (_NAME_TOKENS + 1) + 1
 _NOTHING = Text("")
 
@@ -42,7 +47,20 @@ class Prompter:
             tokenizer.unk_token_id
         }
         """The tokens that no value holds."""
+        self.hints: dict[str, list[int]] = {}
+        """The tokens that stand before the name of each slot that a schema has described."""
         self._max_length, self._max_value_tokens = max_length, max_value_tokens
+
+    def describe(self, slot: str, schema: SlotSchema) -> None:
+        """Have the slot's description and values stand before its name from now on."""
+        described = self._text(schema.description).head(_DESCRIPTION_TOKENS)
+        parts = [described.spelling(0, len(described) - 1)] if described else []
+        if schema.allowed:
+            parts.append(self._listed("one of", schema.allowed))
+        elif schema.examples:
+            parts.append(self._listed("such as", schema.examples))
+        if parts:
+            self.hints[slot] = self._ids(f" ({'; '.join(parts)})")[:_HINT_TOKENS]
 
     def extended(self, history: History, system: str, user: str) -> History:
         said = (f" system: {system}" if system else "") + f" user: {user}"
@@ -53,13 +71,19 @@ class Prompter:
 
     def prompts(self, history: History, slots: Sequence[str]) -> list[Prompt]:
         """At least one, so that a turn has a summary even where no slot is in scope."""
+        groups: list[dict[str, list[int]]] = [{}]
+        for slot in slots:
+            query = self._query(slot)
+            length = sum(len(each) + 1 for each in (*groups[-1].values(), query))
+            if len(groups[-1]) == SLOTS_PER_PROMPT or length >= LONGEST_QUERY:
+                groups.append({})
+            groups[-1][slot] = query
         prompts = []
-        for start in range(0, max(len(slots), 1), SLOTS_PER_PROMPT):
-            group, ids = tuple(slots[start : start + SLOTS_PER_PROMPT]), [*history.text.ids]
-            for slot, blank in zip(group, self.blanks, strict=False):
-                words = slot.replace("_", " ").replace("-", " ")
-                ids += [*self._ids(f" {words}:")[-_NAME_TOKENS:], blank]
-            prompts.append(Prompt(history, group, (*ids, self.tokenizer.eos_token_id)))
+        for group in groups:
+            ids = [*history.text.ids]
+            for query, blank in zip(group.values(), self.blanks, strict=False):
+                ids += [*query, blank]
+            prompts.append(Prompt(history, tuple(group), (*ids, self.tokenizer.eos_token_id)))
         return prompts
 
     def answers(self, prompt: Prompt, state: Mapping[str, str]) -> tuple[list[list[int]], bool]:
@@ -76,6 +100,19 @@ class Prompter:
         places = history.text.places_of(tuple(ids))
         typed = places and history.text.spelling(places[-1], places[-1] + len(ids) - 1)
         return str(typed or self.tokenizer.decode(ids, skip_special_tokens=True)).strip()
+
+    def _query(self, slot: str) -> list[int]:
+        words = slot.replace("_", " ").replace("-", " ")
+        return [*self.hints.get(slot, ()), *self._ids(f" {words}:")[-_NAME_TOKENS:]]
+
+    def _listed(self, opening: str, values: Sequence[str]) -> str:
+        """As many whole values as fit."""
+        text = f"{opening} {values[0]}"
+        for value in values[1:]:
+            if len(self._ids(f"{text}, {value}")) > _VALUES_TOKENS:
+                return f"{text}, ..."
+            text = f"{text}, {value}"
+        return text
 
     def _ids(self, text: str) -> list[int]:
         return [*self._text(text).ids]
