@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from dst_cl import InputError, Preset
+from dst_cl_plugins.benchmarks.sgd import Sgd
 from dst_cl_plugins.benchmarks.trade import Expansion
 
 _PAPERS: dict[str, Mapping[str, Any]] = {
@@ -21,6 +22,9 @@ _PAPERS: dict[str, Mapping[str, Any]] = {
         "batch_size": 4,
         "lr": 5e-5,
         "fresh_lr_factor": 1.0,
+        "schedule": "constant",
+        "warmup": 0.0,
+        "clip": 0.0,
     },
     "trade": {
         "backbone": {
@@ -50,6 +54,8 @@ class Paper(Preset):
         if backbone not in _PAPERS:
             raise InputError(f"The preset 'paper' is for {' and '.join(_PAPERS)}, not {backbone}.")
         settings = {"replay_share": 0.0, **_PAPERS[backbone]}
+        if backbone == "somdst" and benchmark == Sgd.name:
+            settings["batch_size"] = 3
         if backbone == "trade" and benchmark == Expansion.name:
             settings["batch_size"] = Expansion.batch_size
         return settings

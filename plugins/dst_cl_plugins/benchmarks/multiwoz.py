@@ -1,8 +1,24 @@
 """KPN's benchmark on MultiWOZ."""
 
 from collections import Counter
+from typing import Literal
 
-from dst_cl import SPLITS, Archive, Benchmark, Dialogue, InputError, Protocol, Source, Stream, Task
+from attrs import evolve, field, frozen
+
+from dst_cl import (
+    SPLITS,
+    Archive,
+    Benchmark,
+    Dialogue,
+    InputError,
+    Protocol,
+    Source,
+    Stream,
+    Task,
+)
+from dst_cl_plugins.benchmarks.multiwoz_labels import with_normalized_labels
+from dst_cl_plugins.benchmarks.multiwoz_schema import SCHEMA
+from dst_cl_plugins.benchmarks.schemas import schema_for
 from dst_cl_plugins.formats.multiwoz import SLOTS, OriginalLayout, TradeLayout, Version22
 
 _COMMIT = "fe0c8e65cfcd8462bd33c86e35f21addc84ca82b"
@@ -31,14 +47,29 @@ class MultiWozData(Benchmark):
         credit="MultiWOZ 2.1: Budzianowski et al., 2018, and Eric et al., 2020, MIT licence.",
     )
 
+    @frozen
+    class Options:
+        labels: Literal["normalized", "raw"] = field(default="normalized", kw_only=True)
+        """`raw` leaves labels as the files have them, and gives the tasks no schema."""
+
     def dialogues(self, source: Source) -> list[Dialogue]:
         path = source.existing_path()
-        if any(each().recognizes(path) for each in (TradeLayout, OriginalLayout, Version22)):
-            return source.dialogues()
-        raise InputError(
-            f"{path} is not MultiWOZ's folder: it holds neither train_dials.json, nor data.json "
-            "with its list files, nor version 2.2's schema.json with its folders."
-        )
+        layouts = [each(as_in_papers=True) for each in (TradeLayout, OriginalLayout, Version22)]
+        if not any(each.recognizes(path) for each in layouts):
+            raise InputError(
+                f"{path} is not MultiWOZ's folder: it holds neither train_dials.json, nor "
+                "data.json with its list files, nor version 2.2's schema.json with its folders."
+            )
+        dialogues = evolve(source, formats=tuple(layouts)).dialogues()
+        if self.options.labels == "raw":
+            return dialogues
+        return [with_normalized_labels(dialogue) for dialogue in dialogues]
+
+    def described(self, *tasks: Task) -> tuple[Task, ...]:
+        """The tasks with their schemas, whose allowed values are spelled as normalised labels."""
+        if self.options.labels == "raw":
+            return tasks
+        return tuple(evolve(task, schema=schema_for(task.slots, SCHEMA)) for task in tasks)
 
     def verify(self, source: Source) -> None:
         sizes = Counter(dialogue.split for dialogue in self.dialogues(source))
@@ -63,4 +94,4 @@ class MultiWoz(MultiWozData):
             task_of(name, name.split("-"), [each for each in dialogues if each.task == name])
             for name in TASKS
         )
-        return Stream(tasks, Protocol(scope="all", matching="first"))
+        return Stream(self.described(*tasks), Protocol(scope="all", matching="first"))

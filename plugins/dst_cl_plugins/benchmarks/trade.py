@@ -9,7 +9,7 @@ from random import Random
 from typing import Any, ClassVar, Literal
 
 from attrs import evolve, field, frozen
-from attrs.validators import gt, le
+from attrs.validators import ge, gt, le
 
 from dst_cl import SPLITS, Dialogue, Protocol, Source, Stream, Task, domain_of
 from dst_cl_plugins.benchmarks.multiwoz import MultiWozData, task_of
@@ -20,7 +20,7 @@ _GEM_MEMORY_SHARE = 0.01
 
 
 @frozen
-class _SubsetOptions:
+class _SubsetOptions(MultiWozData.Options):
     subset: float = field(default=1.0, validator=[gt(0), le(1)])
     """The share of each split to use, for a quick trial."""
     seed: int = 0
@@ -79,19 +79,26 @@ class Joint(_Experiment):
     def load(self, source: Source) -> Stream:
         dialogues = self.subset(self.dialogues(source))
         restaurant = evolve(_only("restaurant", dialogues), train=())
-        return Stream(
-            (_restricted("joint", [*SLOTS], dialogues),), _PROTOCOL, held_out=(restaurant,)
-        )
+        joint = _restricted("joint", [*SLOTS], dialogues)
+        return Stream(self.described(joint), _PROTOCOL, held_out=self.described(restaurant))
 
 
 class SingleDomain(_Experiment):
     """One domain alone (TRADE, table 4)."""
 
     name = "multiwoz-single"
-    Options = _DomainOptions
+
+    @frozen
+    class Options(_DomainOptions):
+        subset: float = field(default=1.0, validator=[ge(0), le(1)])
+        """With 0 nothing is learned but the schema, and the whole domain is scored."""
 
     def load(self, source: Source) -> Stream:
-        return Stream((_only(self.options.domain, self.subset(self.dialogues(source))),), _PROTOCOL)
+        dialogues, domain = self.dialogues(source), self.options.domain
+        if self.options.subset == 0:
+            task = evolve(_only(domain, dialogues), train=())
+            return Stream(self.described(task), _PROTOCOL, independent=True)
+        return Stream(self.described(_only(domain, self.subset(dialogues))), _PROTOCOL)
 
 
 class ZeroShot(_Experiment):
@@ -103,7 +110,9 @@ class ZeroShot(_Experiment):
     def load(self, source: Source) -> Stream:
         dialogues, domain = self.subset(self.dialogues(source)), self.options.domain
         unseen = evolve(_only(domain, dialogues), train=())
-        return Stream((_except(domain, dialogues),), _PROTOCOL, held_out=(unseen,))
+        return Stream(
+            self.described(_except(domain, dialogues)), _PROTOCOL, held_out=self.described(unseen)
+        )
 
 
 class Expansion(_Experiment):
@@ -125,7 +134,7 @@ class Expansion(_Experiment):
         few = self.drawn(everything, "train", self.options.share)
         new = _only(domain, [*few, *(each for each in dialogues if each.split != "train")])
         tasks = (new,) if self.options.scratch else (_except(domain, dialogues), new)
-        return Stream(tasks, _PROTOCOL)
+        return Stream(self.described(*tasks), _PROTOCOL)
 
     def defaults(self, backbone: str, stream: Stream) -> Mapping[str, Any]:
         memory_size = max(1, round(_GEM_MEMORY_SHARE * len(stream.tasks[0].train)))

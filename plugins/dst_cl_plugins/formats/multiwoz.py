@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from dst_cl import (
     DONTCARE,
@@ -37,12 +37,14 @@ SLOTS = {
 }
 """The 30 slots that the literature tracks, as TRADE's files spell them."""
 
+ALTERNATIVES = "|"
+
 _DONTCARE_SPELLINGS = {"dontcare", "dont care", "don't care", "do n't care", "do not care"}
 _LIST_FILES = {"dev": "valListFile", "test": "testListFile"}
 
 
 def _letters(slot: str) -> str:
-    return re.sub(r"[^a-z]|semi", "", slot.lower())
+    return re.sub(r"[\W_]|semi", "", slot.lower())
 
 
 _BY_LETTERS = {_letters(slot): slot for slots in SLOTS.values() for slot in slots}
@@ -53,22 +55,48 @@ def canonical_slot(spelling: str) -> str | None:
     return _BY_LETTERS.get(_letters(spelling))
 
 
-def _state(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    """A slot that comes twice has two accepted spellings."""
-    state: dict[str, list[str]] = {}
-    for spelling, value in pairs:
-        if (slot := canonical_slot(spelling)) and value.strip().lower() != "not mentioned":
-            value = value.strip().lower()
-            state.setdefault(slot, []).append(DONTCARE if value in _DONTCARE_SPELLINGS else value)
-    return state
-
-
-def _dialogue(identifier: str, turns: Iterable[Turn], split: str) -> Dialogue:
+def dialogue_of(identifier: str, turns: Iterable[Turn], split: str) -> Dialogue:
+    """Its task is the domains that ever hold a value."""
     dialogue = Dialogue(identifier, turns, split=split)
     return evolve(dialogue, task="-".join(sorted({domain_of(slot) for slot in dialogue.slots})))
 
 
-class TradeLayout(Format):
+def _spellings(slot: str, value: Any) -> list[str]:
+    """Version 2.2 lists a value's spellings, also when it is converted to data.json."""
+    listed = value if isinstance(value, list) else [value]
+    if any(isinstance(each, list | dict) for each in listed):
+        raise ValueError(f"the value of {slot} is neither a text nor a list of texts")
+    return [str(each).lower() for each in listed if each is not None]
+
+
+class _Layout(Format):
+    @frozen
+    class Options:
+        as_in_papers: bool = False
+        """Read the 30 slots alone, and `a|b` as one value. Otherwise it is two spellings."""
+
+    options: Options
+
+    def _state(self, pairs: Iterable[tuple[str, Any]]) -> dict[str, list[str]]:
+        """A slot that comes twice has two accepted spellings."""
+        as_in_papers = self.options.as_in_papers
+        state: dict[str, list[str]] = {}
+        for name, value in pairs:
+            slot = canonical_slot(name)
+            if slot is None and as_in_papers:
+                continue
+            spellings = _spellings(name, value)
+            if not as_in_papers:
+                spellings = [part for each in spellings for part in each.split(ALTERNATIVES)]
+            state.setdefault(slot or name.lower(), []).extend(
+                DONTCARE if each in _DONTCARE_SPELLINGS else each
+                for each in map(str.strip, spellings)
+                if each != "not mentioned"
+            )
+        return state
+
+
+class TradeLayout(_Layout):
     """MultiWOZ as TRADE prepares it: train_dials.json, dev_dials.json and test_dials.json."""
 
     name = "multiwoz-trade"
@@ -83,15 +111,14 @@ class TradeLayout(Format):
                 with reading(file, "MultiWOZ in TRADE's layout"):
                     for record in records:
                         turns = map(self._turn, record["dialogue"])
-                        yield _dialogue(record["dialogue_idx"], turns, split)
+                        yield dialogue_of(record["dialogue_idx"], turns, split)
 
-    @staticmethod
-    def _turn(record: Any) -> Turn:
-        state = _state(pair for belief in record["belief_state"] for pair in belief["slots"])
+    def _turn(self, record: Any) -> Turn:
+        state = self._state(pair for belief in record["belief_state"] for pair in belief["slots"])
         return Turn(system=record["system_transcript"], user=record["transcript"], state=state)
 
 
-class OriginalLayout(Format):
+class OriginalLayout(_Layout):
     """MultiWOZ as published: data.json, with valListFile and testListFile."""
 
     name = "multiwoz-original"
@@ -113,7 +140,7 @@ class OriginalLayout(Format):
                 )
             for name, record in records.items():
                 if (split := listed.get(name, "train")) in source.splits:
-                    yield _dialogue(name, self._turns(record["log"]), split)
+                    yield dialogue_of(name, self._turns(record["log"]), split)
 
     @staticmethod
     def _list(folder: Path, split: str) -> list[str]:
@@ -122,22 +149,22 @@ class OriginalLayout(Format):
         file = min(folder.glob(f"{stem}.*"), default=folder / f"{stem}.txt")
         return [name for line in read_lines(file) for name in line.split()]
 
-    @staticmethod
-    def _turns(log: Any) -> Iterator[Turn]:
+    def _turns(self, log: Any) -> Iterator[Turn]:
         """The state after a user's turn is stored with the system's answer."""
         system = ""
         for user, answer in zip(log[::2], log[1::2], strict=False):
-            state = _state(
-                (f"{domain}-{section}-{name}", value)
+            state = self._state(
+                (f"{domain}-{name}" if section == "semi" else f"{domain}-{section} {name}", value)
                 for domain, sections in answer["metadata"].items()
                 for section, values in sections.items()
                 for name, value in values.items()
+                if name != "booked"
             )
             yield Turn(system=system.strip(), user=user["text"].strip(), state=state)
             system = answer["text"]
 
 
-class Version22(Format):
+class Version22(_Layout):
     """MultiWOZ 2.2 (Zang et al., 2020): schema.json, and the folders train, dev and test."""
 
     name = "multiwoz-2.2"
@@ -151,19 +178,17 @@ class Version22(Format):
                 records = read_json(file, source.encoding)
                 with reading(file, "a file of MultiWOZ 2.2 dialogues"):
                     for record in records:
-                        yield _dialogue(record["dialogue_id"], self._turns(record["turns"]), split)
+                        yield dialogue_of(
+                            record["dialogue_id"], self._turns(record["turns"]), split
+                        )
 
-    @staticmethod
-    def _turns(records: Any) -> Iterator[Turn]:
+    def _turns(self, records: Any) -> Iterator[Turn]:
         system = ""
         for record in records:
             if record["speaker"] != "USER":
                 system = record["utterance"]
                 continue
-            state = _state(
-                (slot, value)
-                for frame in record["frames"]
-                for slot, values in frame["state"]["slot_values"].items()
-                for value in values
+            state = self._state(
+                pair for frame in record["frames"] for pair in frame["state"]["slot_values"].items()
             )
             yield Turn(system=system, user=record["utterance"], state=state)
