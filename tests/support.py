@@ -9,7 +9,7 @@ from attrs import evolve
 from safetensors.torch import load_file
 
 from dst_cl import Dialogue, Regularizer, Scope, Task, Turn, read_dialogues
-from dst_cl.learning.gradients import total
+from dst_cl.training.gradients import total
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 MODEL, DATA = FIXTURES / "pointer", FIXTURES / "dialogues.jsonl"

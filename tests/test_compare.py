@@ -9,8 +9,8 @@ from attrs import frozen
 
 import dst_cl
 from dst_cl import InputError, Regularizer, TrainingError
-from dst_cl.comparing.cells import cells_of
-from dst_cl.comparing.grid import read_grid
+from dst_cl_tools.comparing.cells import cells_of
+from dst_cl_tools.comparing.grid import read_grid
 from dst_cl.testing import ToyBackbone, ToyBenchmark
 from support import assert_same_run, contents
 
@@ -51,7 +51,7 @@ def test_the_command_leaves_runs_and_a_report_and_trains_once(cli, encoder, monk
     assert "| emr | finetune | 2 |" in Path("out/tables.md").read_text()
 
     before = contents(Path("out"))
-    monkeypatch.setattr("dst_cl.comparing.compare.run_many", None)
+    monkeypatch.setattr("dst_cl_tools.comparing.compare.run_many", None)
     again = cli(*command)
     assert (again.stdout, again.stderr) == (first.stdout, "4 of 4 runs are finished.\n")
     assert cli("report", "out").stdout == first.stdout

@@ -88,7 +88,7 @@ def clone(encoder, toy_data, in_this_process, monkeypatch):
     copytree(ROOT / "benchmarks", "benchmarks")
     copytree(encoder, "sentence-transformers/all-MiniLM-L6-v2")  # A folder wins over a download.
     Path("ablation.toml").write_text(blocks("docs/comparing.md", "toml")[0])
-    monkeypatch.setattr("dst_cl.learning.course.Course.is_over", lambda self, *_: self.epoch > 0)
+    monkeypatch.setattr("dst_cl.training.schedule.Schedule.is_over", lambda self, *_: self.epoch > 0)
     monkeypatch.setattr("dst_cl.download", lambda benchmark, out, **_: out)
 
 
@@ -117,8 +117,8 @@ class TestExamples:
 
     @pytest.mark.parametrize("page", ["docs/results.md", "docs/scaling.md"])
     def test_long_commands_get_as_far_as_training(self, page, cli, monkeypatch):
-        monkeypatch.setattr("dst_cl.runs.run.run_stream", plan_only)
-        monkeypatch.setattr("dst_cl.comparing.compare.run_many", plan_only)
+        monkeypatch.setattr("dst_cl.api.run.run_stream", plan_only)
+        monkeypatch.setattr("dst_cl_tools.comparing.compare.run_many", plan_only)
         training = [each for each in commands(page) if each[0] in ("run", "compare")]
         assert training
         for arguments in training:

@@ -13,7 +13,7 @@ import dst_cl
 from dst_cl import InputError, RegressionError, TaskComparison, Tracker
 from dst_cl.data.dialogues import text_digest
 from dst_cl.data.records import to_record
-from dst_cl.scoring.paired import chance_of_loss
+from dst_cl.evaluation.significance import chance_of_loss
 from support import contents
 
 DEMO = {task.name: task for task in dst_cl.load_benchmark("demo").tasks}
@@ -130,7 +130,7 @@ def test_a_known_slot_may_be_spelled_another_way(learn, spell, tasks):
 def test_a_model_keeps_its_method_and_its_sizes(learn):
     first = learn(unmarked("taxi"), method="emar", memory_size=4, check_size=0)
     tracker = Tracker.load(learn(unmarked("hotel"), first.folder).folder)
-    assert tracker.habits["method"]["name"] == "emar"
+    assert tracker.training_settings["method"]["name"] == "emar"
     assert ([*map(len, tracker.memory.values())], tracker.checks) == ([2, 2], {})
 
 
@@ -171,7 +171,7 @@ def test_learn_and_run_start_from_each_other(learn, run):
 )
 def test_bad_usage_is_refused_before_training(learn, monkeypatch, arguments, message):
     base = learn(unmarked("taxi", 0, 4), check_size=0).folder
-    monkeypatch.delattr("dst_cl.learning.learn.Learner.learn")
+    monkeypatch.delattr("dst_cl.training.retention.Trainer.learn")
     with pytest.raises(InputError, match=message):
         learn(unmarked("hotel", 0, 4), base, **arguments)
 
@@ -180,7 +180,7 @@ def test_a_stop_while_saving_leaves_no_model(learn, monkeypatch):
     def stop(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("dst_cl.storage.models.write_stored", stop)
+    monkeypatch.setattr("dst_cl.model.storage.models.write_stored", stop)
     with pytest.raises(KeyboardInterrupt):
         learn(unmarked("taxi", 0, 4), out="models/v1")
     assert [*Path("models").iterdir()] == []

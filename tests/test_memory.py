@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dst_cl import Candidates, Dialogue, Registry, Tracker
-from dst_cl.learning.memory import quotas
+from dst_cl.training.memory import quotas
 from dst_cl.testing import MemoryPolicyContract, ToyBenchmark
 from dst_cl_plugins.memory import ICaRL, KMeansMemory, MultiPrototype
 

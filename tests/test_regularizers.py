@@ -5,9 +5,9 @@ from scipy.optimize import minimize
 
 from dst_cl import Registry, Tracker
 from dst_cl.config.settings import Settings
-from dst_cl.learning.gradients import total
-from dst_cl.learning.step import TrackerStep
-from dst_cl.learning.tracker import grow
+from dst_cl.training.gradients import total
+from dst_cl.training.step import TrackerStep
+from dst_cl.model.tracker import grow
 from dst_cl.testing import RegularizerContract, ToyBackbone
 from dst_cl.testing.learning import TASKS, start
 from dst_cl_plugins.backbones.somdst.backbone import SomDst

@@ -14,8 +14,8 @@ from scipy.stats import ttest_rel
 
 import dst_cl
 from dst_cl import Estimate, InputError, Protocol, Results
-from dst_cl.reporting.page import Section
-from dst_cl.storage.atomic import write_json
+from dst_cl_tools.reporting.page import Section
+from dst_cl.model.storage.atomic import write_json
 from support import FIXTURES
 
 RUN = FIXTURES / "comparison" / "emr" / "seed-0"
@@ -25,7 +25,7 @@ RUN = FIXTURES / "comparison" / "emr" / "seed-0"
 def unplotted(monkeypatch):
     """Plots take a second, and test_page.py looks at them."""
     monkeypatch.setattr(
-        "dst_cl.reporting.report.section_of",
+        "dst_cl_tools.reporting.report.section_of",
         lambda table: Section(table=table, sheets=[], plots=[], details=[]),
     )
 

@@ -12,7 +12,7 @@ from attrs import evolve
 
 import dst_cl
 from dst_cl import InputError, Results
-from dst_cl.runs.folder import RunFolder
+from dst_cl.api.run_folder import RunFolder
 from dst_cl.testing import ToyBackbone
 from support import assert_same_run
 

@@ -11,8 +11,8 @@ import dst_cl
 from dst_cl import InputError, Phase, Regularizer, Results, Tracker, TrainingError
 from dst_cl.config.settings import Settings
 from dst_cl.learning import training
-from dst_cl.learning.batches import replay_count
-from dst_cl.learning.course import Course
+from dst_cl.training.batches import replay_count
+from dst_cl.training.schedule import Schedule
 from dst_cl.testing import ToyBackbone, ToyBenchmark
 from support import same_weights, weights
 
@@ -126,11 +126,11 @@ def test_the_best_epoch_is_kept_and_patience_ends_the_rest(run, monkeypatch):
 def test_learning_rate_schedules():
     def rates(schedule):
         settings = Settings(lr=1.0, warmup=0.2, schedule=schedule)
-        return [Course(updates=n).learning_rate(settings, 10) for n in (0, 1, 2, 6, 9)]
+        return [Schedule(updates=n).learning_rate(settings, 10) for n in (0, 1, 2, 6, 9)]
 
     assert rates("linear") == [0.5, 1, 1, 0.5, 0.125]
     assert rates("constant") == [0.5, 1, 1, 1, 1]
-    course, halved = Course(), []
+    course, halved = Schedule(), []
     for jga in [50, *[40] * 8]:
         course.end_epoch(jga)
         halved.append(course.learning_rate(Settings(lr=1.0, schedule="plateau"), 10))

@@ -5,7 +5,7 @@ from attrs import evolve
 
 from dst_cl import Dialogue, InputError, Prediction, Protocol, score
 from dst_cl.scoring import continual
-from dst_cl.scoring.scorer import score_predictions
+from dst_cl.evaluation.scorer import score_predictions
 from support import said
 
 SLOTS = ("a-x", "a-y", "b-x")

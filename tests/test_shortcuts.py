@@ -9,7 +9,7 @@ from torch.overrides import TorchFunctionMode
 
 from dst_cl import Scope, to_device
 from dst_cl.config.settings import Settings
-from dst_cl.learning.teacher import Teacher, teacher_from
+from dst_cl.training.teacher import Teacher, teacher_from
 from dst_cl.learning.updates import Updater
 from dst_cl.testing.learning import TASKS
 from dst_cl_plugins.backbones.trade.recurrence import run_together

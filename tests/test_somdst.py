@@ -3,7 +3,7 @@ import torch
 import transformers
 
 from dst_cl import Exchange, InputError, Scope
-from dst_cl.learning.gradients import total
+from dst_cl.training.gradients import total
 from dst_cl_plugins.backbones.somdst.backbone import SomDst
 from dst_cl_plugins.backbones.somdst.inputs import Inputs
 from dst_cl_plugins.methods.adaptercl import AdapterCl

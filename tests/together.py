@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import save_file
 
 import dst_cl
-from dst_cl.learning.training import Training
+from dst_cl.training.trainer import Training
 from dst_cl.testing import ToyBenchmark
 
 

@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any
 from dst_cl._version import __version__
 
 if TYPE_CHECKING:
-    from dst_cl.comparing.compare import compare
+    from dst_cl_tools.comparing.compare import compare
     from dst_cl.config.benchmarks import load_benchmark, read_dialogues
-    from dst_cl.data.audit import Audit, Finding, SlotCounts
+    from dst_cl_tools.data.audit import Audit, Finding, SlotCounts
     from dst_cl.data.dialogues import DONTCARE, SPLITS, Dialogue, Turn, domain_of
     from dst_cl.data.files import read_json, read_lines, read_records, reading
     from dst_cl.data.schema import Schema, SlotSchema
     from dst_cl.data.streams import Protocol, Scope, Stream, Task
-    from dst_cl.deployment.applying import Evaluation, evaluate, predict
-    from dst_cl.deployment.erasing import StoredDialogue, list_memory, remove_from_memory
-    from dst_cl.deployment.gate import RegressionError, TaskComparison
-    from dst_cl.deployment.learn import Learned, learn
-    from dst_cl.deployment.preparing import check_data, convert_data
+    from dst_cl.api.predict import Evaluation, evaluate, predict
+    from dst_cl.api.memory import StoredDialogue, list_memory, remove_from_memory
+    from dst_cl.evaluation.gate import RegressionError, TaskComparison
+    from dst_cl.api.learn import Learned, learn
+    from dst_cl_tools.data.files import check_data, convert_data
     from dst_cl.errors import InputError, PluginError, TrainingError
     from dst_cl.hooks.backbone import Backbone, Exchange, Tracked
     from dst_cl.hooks.component import Component
@@ -35,22 +35,22 @@ if TYPE_CHECKING:
     from dst_cl.hooks.sources import Archive, Benchmark, Format, Source
     from dst_cl.hooks.step import Example, Interlude, Phase, Step
     from dst_cl.hooks.transfer import to_device
-    from dst_cl.learning.conversation import Conversation
-    from dst_cl.learning.tracker import Tracker
+    from dst_cl.model.conversation import Conversation
+    from dst_cl.model.tracker import Tracker
     from dst_cl.registry import Registry, hookimpl
-    from dst_cl.reporting.report import report
-    from dst_cl.reporting.statistics import Estimate
-    from dst_cl.reporting.summary import Summary
-    from dst_cl.reporting.tables import SummaryRow, SummaryTable
-    from dst_cl.runs.download import download
-    from dst_cl.runs.jobs import Outcome
-    from dst_cl.runs.many import run_many
-    from dst_cl.runs.rescoring import score
-    from dst_cl.runs.results import Results, StepResult
-    from dst_cl.runs.run import run
-    from dst_cl.scoring.mistakes import Mistake
-    from dst_cl.scoring.predictions import Prediction
-    from dst_cl.scoring.scorer import Scores, SlotScores
+    from dst_cl_tools.reporting.report import report
+    from dst_cl_tools.reporting.statistics import Estimate
+    from dst_cl_tools.reporting.summary import Summary
+    from dst_cl_tools.reporting.tables import SummaryRow, SummaryTable
+    from dst_cl_tools.data.download import download
+    from dst_cl_tools.many.jobs import Outcome
+    from dst_cl_tools.many.run_many import run_many
+    from dst_cl.api.score import score
+    from dst_cl.evaluation.results import Results, StepResult
+    from dst_cl.api.run import run
+    from dst_cl.evaluation.mistakes import Mistake
+    from dst_cl.evaluation.predictions import Prediction
+    from dst_cl.evaluation.scorer import Scores, SlotScores
 
 __all__ = [
     "DONTCARE",

@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from dst_cl._version import __version__
-from dst_cl.cli.applying import evaluate, predict
-from dst_cl.cli.comparing import compare, report
-from dst_cl.cli.data import data
+from dst_cl.cli.predict import evaluate, predict
+from dst_cl_tools.commands.compare import compare, report
+from dst_cl_tools.commands.data import data
 from dst_cl.cli.learn import learn
 from dst_cl.cli.memory import memory
 from dst_cl.cli.output import fail, leads

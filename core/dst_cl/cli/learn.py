@@ -8,10 +8,10 @@ import click
 import dst_cl
 from dst_cl.cli import options
 from dst_cl.cli.output import cell, fail, print_json, print_table
-from dst_cl.runs.allocator import keep_freed_memory
+from dst_cl.training.allocator import keep_freed_memory
 
 if TYPE_CHECKING:
-    from dst_cl.deployment.gate import TaskComparison
+    from dst_cl.evaluation.gate import TaskComparison
 
 
 @click.command()

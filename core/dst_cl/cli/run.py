@@ -8,10 +8,10 @@ import dst_cl
 from dst_cl.cli import options
 from dst_cl.cli.output import cell, leads, print_table
 from dst_cl.data.streams import SYNTHETIC
-from dst_cl.runs.allocator import keep_freed_memory
+from dst_cl.training.allocator import keep_freed_memory
 
 if TYPE_CHECKING:
-    from dst_cl.runs.results import Results
+    from dst_cl.evaluation.results import Results
 
 
 @click.command()

@@ -11,7 +11,7 @@ from dst_cl.cli import options
 from dst_cl.cli.output import cell
 
 if TYPE_CHECKING:
-    from dst_cl.learning.conversation import Conversation
+    from dst_cl.model.conversation import Conversation
 
 _HELP = """Type what the user says. Start a line with 'system:' for what the system says first.
 /reset starts a new dialogue, and /quit or Ctrl-D ends."""

@@ -24,7 +24,7 @@ class Candidates:
 
 
 class MemoryPolicy(Component, ABC):
-    """Ranks dialogues. The core owns storage, quotas and shrinking."""
+    """ProcessGroup dialogues. The core owns storage, quotas and shrinking."""
 
     kind = "memory"
     requires: frozenset[str] = frozenset()

@@ -15,9 +15,9 @@ from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone, Exchange
 from dst_cl.hooks.signals import Output, Tap
 from dst_cl.hooks.step import Example
-from dst_cl.learning.gradients import total
-from dst_cl.learning.teacher import teacher_from
-from dst_cl.learning.tracker import Tracker, grow, zero_shot_copy
+from dst_cl.training.gradients import total
+from dst_cl.training.teacher import teacher_from
+from dst_cl.model.tracker import Tracker, grow, zero_shot_copy
 from dst_cl.testing.contract import Contract, require
 from dst_cl.testing.learning import TASKS, learn, start
 

@@ -8,10 +8,10 @@ from dst_cl.data.streams import Protocol
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.observer import Observer
 from dst_cl.hooks.sources import Source
-from dst_cl.learning.learn import Learner
-from dst_cl.learning.tracker import Tracker, new_tracker
+from dst_cl.training.retention import Trainer
+from dst_cl.model.tracker import Tracker, new_tracker
 from dst_cl.registry import Registry
-from dst_cl.storage.models import Architecture
+from dst_cl.model.storage.models import Architecture
 from dst_cl.testing.toy import ToyBenchmark
 
 TASKS = ToyBenchmark().load(Source()).tasks
@@ -24,7 +24,7 @@ def start(backbone: Backbone, registry: Registry) -> Tracker:
 
 def learn(tracker: Tracker, recipe: Recipe, task: int, epochs: int, lr: float) -> None:
     settings = Settings(epochs=epochs, batch_size=4, lr=lr, precision="fp32", memory_size=8)
-    Learner(tracker, recipe, settings, Observer()).learn(TASKS[task])
+    Trainer(tracker, recipe, settings, Observer()).learn(TASKS[task])
 
 
 def same_weights(one: Tracker, other: Tracker) -> bool:

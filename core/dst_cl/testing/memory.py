@@ -12,7 +12,7 @@ from torch import Tensor
 from dst_cl.data.dialogues import Dialogue, Turn
 from dst_cl.errors import PluginError
 from dst_cl.hooks.memory import Candidates, MemoryPolicy
-from dst_cl.learning.memory import Memory, quotas, remember
+from dst_cl.training.memory import Memory, quotas, remember
 from dst_cl.testing.contract import Contract, require
 
 _SLOTS, _WIDTH = 3, 4

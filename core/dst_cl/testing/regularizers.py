@@ -8,7 +8,7 @@ from dst_cl.config.recipe import Recipe, Unnamed
 from dst_cl.errors import PluginError, TrainingError
 from dst_cl.hooks.memory import Candidates, MemoryPolicy
 from dst_cl.hooks.regularizer import Regularizer
-from dst_cl.learning.tracker import Tracker
+from dst_cl.model.tracker import Tracker
 from dst_cl.testing.contract import Contract, require
 from dst_cl.testing.learning import TASKS, learn, same_weights, start
 from dst_cl.testing.toy import ToyBackbone

@@ -1,0 +1,99 @@
+"""A saved model on users' files. It is told no domain and no task."""
+
+import logging
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from attrs import evolve, frozen
+
+from dst_cl.config.benchmarks import read_dialogues
+from dst_cl.data.dialogues import SPLITS, Dialogue, text_digest
+from dst_cl.data.files import PathLike
+from dst_cl.data.streams import Protocol
+from dst_cl.data.user_tasks import with_known_slot_names
+from dst_cl.errors import InputError, unknown
+from dst_cl.model.tracker import Tracker, trained_digests
+from dst_cl.registry import Registry
+from dst_cl.evaluation.mistakes import Mistake, mistakes
+from dst_cl.evaluation.predictions import Prediction
+from dst_cl.evaluation.scorer import Scores, score_predictions
+
+logger = logging.getLogger(__name__)
+
+
+@frozen(kw_only=True)
+class Evaluation:
+    split: str
+    """The split that was scored, or `all`."""
+    dialogues: int
+    scores: Scores
+    mistakes: tuple[Mistake, ...]
+
+    @property
+    def worst_slots(self) -> list[str]:
+        """The slots with errors, the worst first."""
+        rates = {slot: each.error_rate for slot, each in self.scores.slots.items()}
+        return sorted(filter(rates.get, rates), key=lambda slot: -rates[slot])
+
+
+def predict(
+    model: PathLike | Tracker,
+    data: PathLike,
+    *,
+    encoding: str | None = None,
+    device: str = "auto",
+    registry: Registry | None = None,
+) -> Iterator[Prediction]:
+    """A prediction for each turn of `data`, which needs no labels. It reads as it goes."""
+    dialogues = read_dialogues(data, encoding=encoding, labelled=False, registry=registry)
+    first = [*islice(dialogues, 1)]  # A bad file is reported before a model is loaded.
+    return _predictions(_unhinted(model, device, registry), chain(first, dialogues))
+
+
+def evaluate(
+    model: PathLike | Tracker,
+    data: PathLike,
+    *,
+    eval_split: str | None = None,
+    encoding: str | None = None,
+    device: str = "auto",
+    registry: Registry | None = None,
+) -> Evaluation:
+    """Score a model on `data`: by default on its test split, or on all of it if it marks none."""
+    if eval_split not in (None, "all", *SPLITS):
+        raise unknown("split", str(eval_split), ["all", *SPLITS])
+    dialogues = [*read_dialogues(data, encoding=encoding, registry=registry)]
+    split = eval_split or ("test" if any(each.split == "test" for each in dialogues) else "all")
+    dialogues = [each for each in dialogues if split in ("all", each.split or "train")]
+    if not dialogues:
+        raise InputError(f"{data}: holds no {split} dialogues.")
+    tracker = _unhinted(model, device, registry)
+    dialogues = with_known_slot_names(dialogues, tracker.slots)
+    if strange := {slot for each in dialogues for slot in each.slots} - {*tracker.slots}:
+        logger.warning("The model does not know %s.", ", ".join(sorted(strange)))
+    trained = trained_digests(tracker)
+    if seen := sum(text_digest(each) in trained for each in dialogues):
+        logger.warning("The model was trained on %d of these %d dialogues.", seen, len(dialogues))
+
+    predictions = [*_predictions(tracker, iter(dialogues))]
+    return Evaluation(
+        split=split,
+        dialogues=len(dialogues),
+        scores=score_predictions(predictions, dialogues, tracker.protocol, tracker.slots),
+        mistakes=tuple(mistakes(predictions, dialogues, tracker.protocol)),
+    )
+
+
+def _unhinted(model: PathLike | Tracker, device: str, registry: Registry | None) -> Tracker:
+    if not isinstance(model, Tracker):
+        model = Tracker.load(model, device=device, registry=registry)
+    return evolve(model, protocol=Protocol())
+
+
+def _predictions(tracker: Tracker, dialogues: Iterator[Dialogue]) -> Iterator[Prediction]:
+    cut = 0
+    for prediction in tracker.predict(dialogues):
+        cut += prediction.truncated
+        yield prediction
+    if cut:
+        logger.warning("A length limit of the backbone cut %d turns.", cut)

@@ -1,0 +1,159 @@
+"""`dst_cl.run`: from a user's settings to a finished folder."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from dst_cl.config.layers import Config, flatten, merge, read_layer, refuse_empty
+from dst_cl.config.plan import Plan, make_plan
+from dst_cl.data.files import PathLike
+from dst_cl.errors import InputError
+from dst_cl.hooks.backbone import Backbone
+from dst_cl.hooks.distiller import Distiller
+from dst_cl.hooks.memory import MemoryPolicy
+from dst_cl.hooks.method import Method
+from dst_cl.hooks.observer import Observer
+from dst_cl.hooks.regularizer import Regularizer
+from dst_cl.hooks.sources import Benchmark
+from dst_cl.model.devices import Compute, memory_advice
+from dst_cl.training.processes import ProcessGroup
+from dst_cl.registry import Registry
+from dst_cl.api.run_folder import MAY_CHANGE, Journal, RunFolder
+from dst_cl.api.stream import check_stream, run_stream
+from dst_cl.training.observers import Observers, chosen_observers, observed
+from dst_cl.training.progress import ProgressDisplay
+from dst_cl.evaluation.results import Results
+from dst_cl.api.initial_model import model_fingerprint, model_layer
+
+
+def run(
+    *,
+    benchmark: str | Benchmark | None = None,
+    data: PathLike | None = None,
+    encoding: str | None = None,
+    tasks: str | Sequence[str] | None = None,
+    split: PathLike | None = None,
+    order: int | None = None,
+    from_model: PathLike | None = None,
+    backbone: str | Backbone | None = None,
+    encoder: PathLike | None = None,
+    method: str | Method | None = None,
+    memory: str | MemoryPolicy | None = None,
+    memory_size: int | None = None,
+    replay: bool | None = None,
+    distill: str | Sequence[str | Distiller] | None = None,
+    regularizer: str | Sequence[str | Regularizer] | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    lr: float | None = None,
+    seed: int | None = None,
+    device: str | None = None,
+    eval_split: str | None = None,
+    forward_transfer: bool | None = None,
+    preset: str | None = None,
+    config: Config | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: PathLike | None = None,
+    resume: bool = False,
+    observer: Observers | None = None,
+    progress: bool = True,
+    registry: Registry | None = None,
+) -> Results:
+    """Learn a stream of tasks, as `dst-cl run` does, and return what was measured.
+
+    Each argument is the flag of that name, `from_model` is `--from`, and `settings` holds what
+    `--set` would. `config` is a file, or what one holds. A component may be a name or an object,
+    whose class need not be installed as a plugin. An observer is used as it is. Any other object
+    stands for its class and options, and the run builds its own. Under torchrun, every process
+    makes the same call and gets the same results.
+    """
+    named = {
+        "benchmark": benchmark,
+        "data": data,
+        "encoding": encoding,
+        "tasks": tasks,
+        "split": split,
+        "order": order,
+        "from_model": from_model,
+        "backbone": backbone,
+        "encoder": encoder,
+        "method": method,
+        "memory": memory,
+        "memory_size": memory_size,
+        "replay": replay,
+        "distill": distill,
+        "regularizer": regularizer,
+        "epochs": epochs,
+        "batch_size": batch_size,
+        "lr": lr,
+        "seed": seed,
+        "device": device,
+        "eval_split": eval_split,
+        "forward_transfer": forward_transfer,
+        "preset": preset,
+    }
+    refuse_empty({**named, "config": config, "out": out})
+    flags = flatten(named) | flatten(settings or {})
+    registry = Registry((registry or Registry.installed()).entries())
+
+    folder = None if out is None else RunFolder(Path(out).expanduser())
+    if folder is None and resume:
+        raise InputError("--resume needs the run's folder. Give it with --out.")
+    if folder is not None:
+        folder.check_free(resume)
+        if resume and config is None and flags.keys() <= {*MAY_CHANGE} and folder.config.exists():
+            config = folder.config
+    observers = chosen_observers(observer, registry)
+    file = read_layer(config)
+    plan = make_plan(file, flags, registry, model_layer(merge([file, flags]).get("from_model")))
+    check_stream(plan)
+    compute = Compute.choose(plan.settings.device, plan.settings.precision)
+    ranks = ProcessGroup.joined(compute.device)
+    folder = folder or RunFolder(ranks.all_gather(_new_folder(plan))[0])
+    resolved = plan.config()
+    begun = Journal(
+        resolved, plan.stream.fingerprint(), model_fingerprint(plan.settings.from_model)
+    )
+    _check_alike(ranks, begun)
+
+    shown = ProgressDisplay() if progress and ranks.is_rank_zero else nullcontext(Observer())
+    with folder.locked() if ranks.is_rank_zero else nullcontext(), shown as display:
+        earlier = None
+        if ranks.is_rank_zero:
+            folder.check_free(resume)
+            earlier = folder.earlier(begun)
+        earlier = ranks.all_gather(earlier)[0]
+        if isinstance(earlier, Results):
+            display.note(f"{folder.path} is finished already.")
+            return earlier
+        journal = earlier or begun
+        journal.config = resolved
+        where = f"{compute}, in {ranks.size} processes" if ranks.size > 1 else compute
+        kind = "synthetic data" if plan.stream.synthetic else "benchmark"
+        listening = [display, *observers] if ranks.is_rank_zero else []
+        try:
+            with observed(listening, folder.path, resolved) as everyone, memory_advice():
+                everyone.note(f"{'Resuming' if earlier else 'Starting'} {folder.path} on {where}.")
+                everyone.note(f"{plan.description()}; {kind} {plan.benchmark.name}.")
+                return run_stream(plan, folder, journal, registry, everyone, ranks)
+        except KeyboardInterrupt as interrupt:
+            if folder.is_resumable:
+                path = shlex.quote(str(folder.path))
+                interrupt.add_note(f"To continue: dst-cl run --out {path} --resume")
+            raise
+
+
+def _check_alike(ranks: ProcessGroup, begun: Journal) -> None:
+    settings = {key: value for key, value in begun.config.items() if key not in MAY_CHANGE}
+    own = (settings, begun.fingerprint, begun.from_fingerprint)
+    if any(other != own for other in ranks.all_gather(own)):
+        raise InputError("The processes of this run were given different settings or data.")
+
+
+def _new_folder(plan: Plan) -> Path:
+    return (
+        Path("runs") / f"{plan.benchmark.name}-{plan.backbone.name}-{datetime.now():%Y%m%d-%H%M%S}"
+    )

@@ -1,0 +1,78 @@
+"""`dst_cl.score`: a file of predictions against gold data."""
+
+import logging
+import os
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from dst_cl.config.benchmarks import load_benchmark, source_of
+from dst_cl.data.dialogues import SPLITS, Dialogue
+from dst_cl.data.files import ENCODING
+from dst_cl.data.streams import Protocol, Stream, slots_of
+from dst_cl.hooks.component import fill_options, plain_options
+from dst_cl.hooks.sources import Benchmark
+from dst_cl.registry import Registry
+from dst_cl.evaluation.predictions import read_predictions
+from dst_cl.evaluation.scorer import Scores, score_predictions
+
+logger = logging.getLogger(__name__)
+
+
+def score(
+    predictions: str | os.PathLike[str],
+    gold: str | os.PathLike[str] | None = None,
+    *,
+    benchmark: str | Benchmark | None = None,
+    split: str | os.PathLike[str] | None = None,
+    matching: str | None = None,
+    encoding: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    registry: Registry | None = None,
+) -> Scores:
+    """Score predictions, as `dst-cl score` does.
+
+    `gold` is a file of dialogues, or with `benchmark` the data set's folder. Every split of every
+    task that has a prediction is scored, and each of its turns must have one.
+    """
+    registry = registry or Registry.installed()
+    made = read_predictions(Path(predictions), encoding or ENCODING)
+    predicted = {prediction.id for prediction in made}
+    dialogues: list[Dialogue] = []
+    protocol, tasks = Protocol(), None
+    if benchmark is None and gold is not None and not (split or settings):
+        dialogues = source_of(gold, registry, encoding).dialogues()
+    # A run on a file without test dialogues sets some aside, and predicts those alone.
+    load = partial(load_benchmark, benchmark, gold, encoding=encoding, registry=registry)
+    if not dialogues or _are_set_aside(predicted, dialogues, load):
+        stream = load(split=split, settings=settings)
+        dialogues = [each for task in stream.tasks for name in SPLITS for each in task.split(name)]
+        protocol, tasks = stream.protocol, stream.tasks
+    if matching is not None:
+        protocol = fill_options(Protocol, plain_options(protocol) | {"matching": matching}, "score")
+
+    scored = _parts_with(predicted, dialogues)
+    scored_tasks = {dialogue.task for dialogue in scored}
+    if tasks is None:
+        slots = sorted({slot for dialogue in scored for slot in dialogue.slots})
+    else:
+        slots = list(slots_of(task for task in tasks if task.name in scored_tasks))
+    scores = score_predictions(made, scored, protocol, slots)
+    if left_out := {dialogue.task for dialogue in dialogues} - scored_tasks:
+        logger.warning("Not scored, for lack of predictions: %s.", ", ".join(sorted(left_out)))
+    return scores
+
+
+def _parts_with(ids: set[str], dialogues: list[Dialogue]) -> list[Dialogue]:
+    """Each split of each task that holds one of `ids`, whole."""
+    parts = {(each.task, each.split) for each in dialogues if each.id in ids}
+    return [each for each in dialogues if (each.task, each.split) in parts]
+
+
+def _are_set_aside(ids: set[str], dialogues: list[Dialogue], load: Callable[[], Stream]) -> bool:
+    if len(_parts_with(ids, dialogues)) == len(ids):
+        return False
+    tasks = load().tasks
+    aside = [each for task in tasks for each in (*task.dev, *task.test)]
+    return {each.id for each in _parts_with(ids, aside)} == ids

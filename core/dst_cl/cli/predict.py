@@ -1,0 +1,73 @@
+"""`dst-cl evaluate` and `dst-cl predict`."""
+
+import json
+from typing import Any
+
+import click
+
+import dst_cl
+from dst_cl.cli import options
+from dst_cl.cli.output import cell, print_json, print_table
+
+_WORST_SLOTS = 10
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@click.option(
+    "--eval-split",
+    type=click.Choice(["train", "dev", "test", "all"]),
+    help="By default, test, or all if DATA marks no test dialogues.",
+)
+@click.option(
+    "--errors", type=click.IntRange(0), default=5, show_default=True, help="Errors to show."
+)
+@options.encoding
+@options.device
+@options.as_json
+def evaluate(as_json: bool, errors: int, device: str | None, **arguments: Any) -> None:
+    """Score a model on labelled dialogues, and show where it goes wrong."""
+    from attrs import asdict
+
+    result = dst_cl.evaluate(device=device or "auto", **arguments)
+    scores, worst = result.scores, result.worst_slots[:_WORST_SLOTS]
+    sample = result.mistakes[:: max(len(result.mistakes) // max(errors, 1), 1)][:errors]
+    if as_json:
+        counts = {"split": result.split, "dialogues": result.dialogues}
+        mistakes = [*map(asdict, sample)]
+        print_json({**asdict(scores), **counts, "worst_slots": worst, "mistakes": mistakes})
+        return
+    print_table(
+        ["split", "dialogues", "turns", "JGA", "slot F1"],
+        [[result.split, result.dialogues, scores.turns, scores.jga, scores.slot_f1]],
+    )
+    if worst:
+        click.echo()
+        print_table(
+            ["worst slots", "% of turns wrong", "missed", "invented", "wrong value"],
+            [
+                [slot, each.error_rate, each.missed, each.invented, each.wrong_value]
+                for slot, each in zip(worst, map(scores.slots.__getitem__, worst), strict=True)
+            ],
+        )
+    for each in sample:
+        click.echo(f"\n{cell(each.id)}, turn {each.turn}")
+        if each.system:
+            click.echo(f"  system: {cell(each.system)}")
+        click.echo(f"  user: {cell(each.user)}")
+        gold, predicted = (f"'{v}'" if v else "empty" for v in (each.gold, each.predicted))
+        click.echo(cell(f"  {each.slot} should be {gold}, and is {predicted}"))
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@options.encoding
+@options.device
+def predict(device: str | None, **arguments: Any) -> None:
+    """Print the state after each turn, as JSON Lines. DATA needs no labels."""
+    from dst_cl.evaluation.predictions import prediction_records
+
+    for record in prediction_records(dst_cl.predict(device=device or "auto", **arguments)):
+        click.echo(json.dumps(record))

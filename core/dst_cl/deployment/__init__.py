@@ -1,1 +1,0 @@
-"""A tracker in use: teach it users' own dialogues, check it, apply it, and erase from it."""

@@ -1,0 +1,1 @@
+"""The scorer, the metrics over a stream, and the regression gate."""

@@ -1,0 +1,50 @@
+"""`analysis.json`: what a report shows of a run, so that it needs neither data nor weights."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import torch
+from attrs import frozen
+from torch.nn.functional import normalize
+
+from dst_cl.data.streams import Task
+from dst_cl.model.tracker import Tracker
+from dst_cl.evaluation.results import read_document
+from dst_cl.evaluation.mistakes import Mistake, mistakes
+from dst_cl.evaluation.predictions import Prediction
+
+ANALYSIS_FORMAT = 1
+
+
+@frozen(kw_only=True)
+class Analysis:
+    format: int = ANALYSIS_FORMAT
+    mistakes: dict[str, list[Mistake]]
+    """For each task."""
+    slot_similarity: dict[str, list[float]]
+    """The cosine of each slot's vector with every slot's, in this same order."""
+
+    @classmethod
+    def load(cls, path: Path) -> "Analysis":
+        return read_document(path, cls, ANALYSIS_FORMAT, "a run's analysis")
+
+
+def analyse(
+    tracker: Tracker, predictions: Sequence[Prediction], tasks: Sequence[Task], split: str
+) -> Analysis:
+    with torch.no_grad():
+        similarity = _cosines(tracker.backbone.slot_vectors())
+    return Analysis(
+        mistakes={
+            task.name: [*mistakes(predictions, task.split(split), tracker.protocol)]
+            for task in tasks
+        },
+        slot_similarity=similarity,
+    )
+
+
+def _cosines(vectors: Mapping[str, torch.Tensor]) -> dict[str, list[float]]:
+    if not vectors:
+        return {}
+    units = normalize(torch.stack([*vectors.values()]).cpu().double(), dim=1)
+    return dict(zip(vectors, (units @ units.T).round(decimals=3).tolist(), strict=True))

@@ -1,1 +1,0 @@
-"""A tracker learns: one task at a time, with any method."""

@@ -1,0 +1,1 @@
+"""The tracker, a conversation with it, and its storage."""

@@ -1,0 +1,1 @@
+"""Saved models, written atomically and without pickle."""

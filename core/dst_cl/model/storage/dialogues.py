@@ -1,0 +1,31 @@
+"""The dialogues that a model holds. They share one file, so that erasing is one atomic write."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from dst_cl.data.dialogues import Dialogue
+from dst_cl.data.files import read_json, reading
+from dst_cl.data.records import from_record, to_record
+from dst_cl.model.storage.atomic import write_json
+
+STORED = "dialogues.json"
+ByTask = Mapping[str, tuple[Dialogue, ...]]
+
+
+def write_stored(folder: Path, memory: ByTask, checks: ByTask) -> None:
+    document = {
+        use: {task: [*map(to_record, dialogues)] for task, dialogues in held.items()}
+        for use, held in (("memory", memory), ("checks", checks))
+    }
+    write_json(folder / STORED, document)
+
+
+def read_stored(folder: Path) -> tuple[ByTask, ByTask]:
+    """The memory, and the check sets."""
+    document = read_json(folder / STORED)
+    with reading(folder / STORED, "a model's dialogues"):
+        memory, checks = (
+            {task: tuple(map(from_record, records)) for task, records in document[use].items()}
+            for use in ("memory", "checks")
+        )
+    return memory, checks

@@ -1,0 +1,188 @@
+"""A tracker: a backbone, and all that it has kept from the tasks it learned."""
+
+import copy
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import cycle, islice
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import torch
+from attrs import asdict, define, evolve, field, fields_dict
+
+from dst_cl.data.dialogues import Dialogue, domains_of, text_digest
+from dst_cl.data.streams import Protocol, Scope, Task, training_fingerprint
+from dst_cl.errors import InputError, unknown
+from dst_cl.hooks.backbone import Backbone, Exchange, Tracked
+from dst_cl.model.conversation import Conversation
+from dst_cl.model.devices import choose_device
+from dst_cl.training.memory import Memory
+from dst_cl.training.processes import SINGLE_PROCESS, ProcessGroup
+from dst_cl.model.seeds import seed_torch
+from dst_cl.registry import Registry
+from dst_cl.evaluation.predictions import Prediction
+from dst_cl.evaluation.scorer import Scores, score_predictions
+from dst_cl.model.storage.models import Architecture, LearnedTask, SavedModel, read_model, write_model
+
+_CONVERSATIONS_AT_ONCE = 32
+
+
+@define(eq=False, repr=False, kw_only=True)
+class Tracker:
+    """A run makes one, and `Tracker.load` opens it. The constructor is not public."""
+
+    backbone: Backbone
+    architecture: Architecture
+    protocol: Protocol
+    device: torch.device
+    tasks: tuple[LearnedTask, ...] = ()
+    memory: Memory = field(factory=dict)
+    checks: Memory = field(factory=dict)
+    """Dialogues of each task that were never trained on, for the regression gate."""
+    memory_choice: dict[str, Any] = field(factory=dict)
+    """The policy and the budget that last chose the memory."""
+    habits: dict[str, Any] = field(factory=dict)
+    """The method that it last learned with, as settings. `learn` goes on with them."""
+    regularizer_states: dict[str, dict[str, Any]] = field(factory=dict)
+    _lock: Lock = field(factory=Lock)
+
+    @classmethod
+    def load(
+        cls,
+        folder: str | os.PathLike[str],
+        *,
+        device: str = "auto",
+        registry: Registry | None = None,
+    ) -> "Tracker":
+        """Open a saved model, or the model of a finished run. It needs no network."""
+        return open_tracker(
+            Path(folder).expanduser(), registry or Registry.installed(), choose_device(device)
+        )
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write a new model folder, whole or not at all."""
+        saved = SavedModel(**{name: getattr(self, name) for name in fields_dict(SavedModel)})
+        write_model(Path(folder).expanduser(), saved)
+
+    @property
+    def slots(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(slot for task in self.tasks for slot in task.slots))
+
+    def scope_of(self, domains: Sequence[str]) -> Scope:
+        return self.protocol.scope_of(domains, self.slots)
+
+    def conversation(self, domains: Sequence[str] = ()) -> Conversation:
+        """Open a conversation. With `domains`, only their slots are tracked."""
+        domains = [domains] if isinstance(domains, str) else domains
+        known = domains_of(self.slots)
+        for stranger in sorted({*domains} - {*known}):
+            raise unknown("domain", stranger, known)
+        scope = Protocol(scope="given").scope_of(domains, self.slots)
+        return Conversation(self._track, self.backbone.start(scope))
+
+    def predict(self, dialogues: Iterable[Dialogue]) -> Iterator[Prediction]:
+        """A prediction for each turn, in order. The tracker carries its own state forward.
+
+        Under scope `given`, it tracks each dialogue's `domains`, or all if it has none.
+        """
+        remaining = iter(dialogues)
+        while group := list(islice(remaining, _CONVERSATIONS_AT_ONCE)):
+            yield from self._predict_together(group)
+
+    def evaluate(self, dialogues: Sequence[Dialogue]) -> Scores:
+        return scores(self, dialogues, SINGLE_PROCESS)
+
+    @torch.no_grad()
+    def _track(self, carried: Sequence[Any], exchanges: Sequence[Exchange]) -> list[Tracked]:
+        # Always in fp32: in bf16, a prediction would depend on what shares its batch.
+        with self._lock:  # Neither tokenizers nor adapters' hooks can serve two threads at once.
+            if self.backbone.training:
+                self.backbone.eval()
+            return self.backbone.track(carried, exchanges)
+
+    def _predict_together(self, dialogues: Sequence[Dialogue]) -> list[Prediction]:
+        self.backbone.eval()
+        carried = [self.backbone.start(self.scope_of(each.domains)) for each in dialogues]
+        made: list[list[Prediction]] = [[] for _ in dialogues]
+        for number in range(max(len(dialogue.turns) for dialogue in dialogues)):
+            live = [i for i, dialogue in enumerate(dialogues) if number < len(dialogue.turns)]
+            turns = [dialogues[i].turns[number] for i in live]
+            answers = self._track(
+                [carried[i] for i in live],
+                [Exchange(system=turn.system, user=turn.user) for turn in turns],
+            )
+            for i, answer in zip(live, answers, strict=True):
+                carried[i] = answer.carried
+                made[i].append(
+                    Prediction(
+                        dialogues[i].id,
+                        number,
+                        dict(answer.state),
+                        task=dialogues[i].task,
+                        truncated=answer.truncated,
+                    )
+                )
+        return [prediction for dialogue in made for prediction in dialogue]
+
+
+def predictions(tracker: Tracker, dialogues: Sequence[Dialogue], ranks: ProcessGroup) -> list[Prediction]:
+    """What `tracker.predict` gives, with the dialogues shared out among the processes."""
+    shares = [*map(iter, ranks.all_gather([*tracker.predict(ranks.shard(dialogues))]))]
+    return [
+        prediction
+        for dialogue, share in zip(dialogues, cycle(shares))
+        for prediction in islice(share, len(dialogue.turns))
+    ]
+
+
+def scores(tracker: Tracker, dialogues: Sequence[Dialogue], ranks: ProcessGroup) -> Scores:
+    if not any(dialogue.turns for dialogue in dialogues):
+        raise InputError("There are no turns to score.")
+    # Stored and new dialogues come from different files, so their ids may clash.
+    numbered = [evolve(dialogue, id=str(place)) for place, dialogue in enumerate(dialogues)]
+    made = predictions(tracker, numbered, ranks)
+    return score_predictions(made, numbered, tracker.protocol, tracker.slots)
+
+
+def new_tracker(
+    architecture: Architecture,
+    protocol: Protocol,
+    registry: Registry,
+    device: torch.device,
+    seed: int,
+) -> Tracker:
+    backbone = architecture.build(registry)
+    seed_torch(seed, "initialize")
+    backbone.initialize()
+    return Tracker(
+        backbone=backbone.to(device), architecture=architecture, protocol=protocol, device=device
+    )
+
+
+def open_tracker(
+    folder: Path, registry: Registry, device: torch.device, architecture: Architecture | None = None
+) -> Tracker:
+    saved = read_model(folder, registry, device, architecture)
+    return Tracker(device=device, **asdict(saved, recurse=False))
+
+
+def grow(tracker: Tracker, task: Task, seed: int) -> None:
+    """Add a task's slots. The backbone is shown its training data and no other."""
+    seed_torch(seed, len(tracker.tasks), "grow")
+    tracker.backbone.grow(Task(task.name, task.slots, task.train, schema=task.schema))
+    tracker.backbone.to(tracker.device)
+    digests = tuple(sorted({*map(text_digest, task.train)}))
+    learned = LearnedTask(task.name, task.slots, training_fingerprint(task), digests)
+    tracker.tasks = (*tracker.tasks, learned)
+
+
+def trained_digests(tracker: Tracker) -> frozenset[str]:
+    return frozenset(digest for task in tracker.tasks for digest in task.digests)
+
+
+def zero_shot_copy(tracker: Tracker, task: Task, seed: int) -> Tracker:
+    """A throwaway copy that knows the task's slots by their names alone."""
+    twin = evolve(tracker, backbone=copy.deepcopy(tracker.backbone))
+    grow(twin, Task(task.name, task.slots, schema=task.schema), seed)
+    return twin

@@ -1,1 +1,0 @@
-"""A run over a stream of tasks, and the folder that it leaves."""

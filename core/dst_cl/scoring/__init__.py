@@ -1,1 +1,0 @@
-"""Scores out: the one scorer, and the metrics over a stream."""

@@ -1,1 +1,0 @@
-"""Atomic writes, and tensors on disk without pickle."""

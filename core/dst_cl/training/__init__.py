@@ -1,0 +1,1 @@
+"""The trainer and its parts: schedule, teacher, memory and processes."""

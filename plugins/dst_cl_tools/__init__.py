@@ -1,0 +1,1 @@
+"""Tools around training: comparisons, reports, many runs at once, and data commands."""

@@ -1,0 +1,1 @@
+"""The tools' commands. They import a tool only when it runs."""

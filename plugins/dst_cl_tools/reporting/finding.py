@@ -1,0 +1,61 @@
+"""Finding the finished runs below some folders."""
+
+import logging
+from collections.abc import Sequence
+from functools import cache
+from glob import glob
+from pathlib import Path
+
+from attrs import frozen
+
+from dst_cl.errors import InputError
+from dst_cl_tools.reporting.labels import MANIFEST, Label, Manifest
+from dst_cl.api.run_folder import RunFolder
+from dst_cl.evaluation.results import Results
+
+logger = logging.getLogger(__name__)
+
+
+@frozen
+class Found:
+    results: Results
+    label: Label | None = None
+    manifest: Manifest | None = None
+    """Of the comparison that gave the label."""
+    origin: str = ""
+    """What it started from: a model, or a variant, which has another model for each seed."""
+
+
+def find_runs(folders: Sequence[Path]) -> list[Found]:
+    """In the order of `folders`, and within each, in the order of its comparison."""
+    manifest_in = cache(Manifest.load)
+
+    def found(folder: Path) -> tuple[tuple[Path, int], Found]:
+        results, place = Results.load(folder), folder.absolute()
+        model = results.from_fingerprint[:8]
+        for above in (each for each in place.parents if (each / MANIFEST).is_file()):
+            manifest, name = manifest_in(above), place.relative_to(above).as_posix()
+            if name in manifest.runs:
+                rank, label = [*manifest.runs].index(name), manifest.runs[name]
+                origin = str(above / label.from_variant) if label.from_variant else model
+                return (above, rank), Found(results, label, manifest, origin)
+        return (place, 0), Found(results, origin=model)
+
+    runs: dict[Path, Found] = {}
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError(f"{folder}: not a folder. Give a run's, or one that holds runs.")
+        below = map(RunFolder, _holding("config.toml", folder))
+        for unfinished in sorted(each.path for each in below if each.is_resumable):
+            logger.warning("The run %s is unfinished, and is left out.", unfinished)
+        finished = [*map(found, _holding("results.json", folder))]
+        if not finished:
+            raise InputError(f"{folder} holds no finished run.")
+        for _, run in sorted(finished, key=lambda pair: pair[0]):
+            runs.setdefault(run.results.folder.resolve(), run)
+    return [*runs.values()]
+
+
+def _holding(name: str, folder: Path) -> list[Path]:
+    found = glob(f"**/{name}", root_dir=folder, recursive=True)  # noqa: PTH207  It follows links.
+    return [(folder / each).parent for each in sorted(found)]

@@ -1,0 +1,55 @@
+"""`compare.json`: what the runs of a comparison are called, and how to summarise them."""
+
+from pathlib import Path
+
+from attrs import field, frozen
+
+from dst_cl.data.files import reading
+from dst_cl.evaluation.results import converter, read_document
+from dst_cl.model.storage.atomic import write_json
+
+MANIFEST_FORMAT = 1
+MANIFEST = "compare.json"
+
+
+@frozen
+class Label:
+    variant: str
+    memory_size: int | None = None
+    """If the comparison varies it."""
+    stream: str = field(default="", eq=False)
+    from_variant: str | None = field(default=None, eq=False)
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """What `--baseline` may call it."""
+        return self.variant, str(self)
+
+    def __str__(self) -> str:
+        size = "" if self.memory_size is None else f", memory {self.memory_size}"
+        return self.variant + size
+
+
+@frozen
+class Manifest:
+    runs: dict[str, Label]
+    """By folder, relative to the comparison's."""
+    baseline: str = ""
+    metrics: tuple[str, ...] = ()
+    format: int = MANIFEST_FORMAT
+
+    @classmethod
+    def load(cls, folder: Path) -> "Manifest":
+        return read_document(folder / MANIFEST, cls, MANIFEST_FORMAT, "a list of compared runs")
+
+    def add_to(self, folder: Path) -> None:
+        """A command that asks for only some of the folder's runs changes nothing of the rest."""
+        whole = self
+        earlier = Manifest.load(folder) if (folder / MANIFEST).exists() else self
+        if earlier.runs.keys() - self.runs.keys():
+            runs = earlier.runs | self.runs
+            whole = Manifest(
+                runs, self.baseline or earlier.baseline, self.metrics or earlier.metrics
+            )
+        with reading(folder, "a folder to write to"):
+            write_json(folder / MANIFEST, converter.unstructure(whole))

@@ -1,0 +1,63 @@
+"""The figures that a table can show."""
+
+from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
+
+from dst_cl.errors import unknown
+from dst_cl.evaluation.results import Results
+from dst_cl.evaluation.scorer import Scores
+
+TIME = "train_minutes"
+
+_OF_A_RUN: dict[str, tuple[str, Callable[[Results], float | None]]] = {
+    "whole_jga": ("Whole JGA", attrgetter("whole_jga")),
+    "average_jga": ("Average JGA", attrgetter("average_jga")),
+    "mean_task_jga": ("Mean task JGA", attrgetter("mean_task_jga")),
+    "whole_jga_any": ("Whole JGA, any spelling", attrgetter("scores.jga_any")),
+    "slot_accuracy": ("Slot accuracy", attrgetter("scores.slot_accuracy")),
+    "slot_f1": ("Slot F1", attrgetter("scores.slot_f1")),
+    "forgetting": ("Forgetting", attrgetter("forgetting")),
+    "backward_transfer": ("Backward transfer", attrgetter("backward_transfer")),
+    "forward_transfer": ("Forward transfer", attrgetter("forward_transfer")),
+    TIME: ("Training minutes", lambda run: sum(step.train_seconds for step in run.steps) / 60),
+}
+_OF_A_TASK: dict[str, tuple[str, Callable[[Scores], float]]] = {
+    "task_jga": ("JGA", attrgetter("jga")),
+    "task_slot_accuracy": ("Slot accuracy", attrgetter("slot_accuracy")),
+}
+
+
+def check_metrics(names: Sequence[str]) -> None:
+    for name in names:
+        if name not in _OF_A_RUN | _OF_A_TASK:
+            raise unknown("metric", name, _OF_A_RUN | _OF_A_TASK)
+
+
+def _scored_tasks(run: Results) -> Mapping[str, Scores]:
+    return run.task_scores | run.held_out
+
+
+def columns(run: Results, names: Sequence[str] = ()) -> dict[str, str]:
+    """Each figure's key and heading. A metric of tasks gives a key `metric:task` for each."""
+    if not names:
+        stream = ["average_jga", "mean_task_jga"] if len(run.steps) > 1 else []
+        tasks = ["task_jga"] if run.held_out or (run.start and not stream) else []
+        names = ["whole_jga", *stream, *tasks, "forgetting", "forward_transfer", TIME]
+    found = {}
+    for name in names:
+        if name in _OF_A_RUN:
+            found[name] = _OF_A_RUN[name][0]
+        else:
+            for task in _scored_tasks(run):
+                note = " (held out)" if task in run.held_out else ""
+                found[f"{name}:{task}"] = f"{_OF_A_TASK[name][0]}, {task}{note}"
+    return found
+
+
+def every_key(run: Results) -> list[str]:
+    return [*columns(run, [*_OF_A_RUN, *_OF_A_TASK])]
+
+
+def figure(run: Results, key: str) -> float | None:
+    name, of_task, task = key.partition(":")
+    return _OF_A_TASK[name][1](_scored_tasks(run)[task]) if of_task else _OF_A_RUN[name][1](run)

@@ -1,0 +1,111 @@
+"""What a set of runs says, and its exports."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from attrs import frozen
+
+from dst_cl.errors import printable
+from dst_cl_tools.reporting.sheets import Sheet, sheets
+from dst_cl_tools.reporting.tables import SummaryTable
+from dst_cl_tools.many.jobs import Outcome
+
+_CSV_HEADER = (
+    *("table", "title", "variant", "metric", "runs", "mean", "spread"),
+    *("against", "pairs", "difference", "low", "high"),
+)
+_LATEX = str.maketrans(
+    {
+        **{each: f"\\{each}" for each in "&%$#_{}"},
+        **{each: f"{{{each}}}" for each in "[]*"},  # At a row's start, `\\` would take them.
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+    }
+)
+
+
+@frozen(kw_only=True)
+class Summary:
+    """One table for each data set and protocol."""
+
+    tables: tuple[SummaryTable, ...]
+    report: Path
+    """The HTML file."""
+    failures: tuple[Outcome, ...] = ()
+    """The runs of a comparison that did not finish."""
+
+    def markdown(self) -> str:
+        blocks = []
+        for table in self.tables:
+            blocks += [f"**{_markdown(table.title)}.** {_markdown(table.caption)}"]
+            for sheet in sheets(table):
+                blocks += [_markdown_table(sheet), _markdown(sheet.note)]
+        return "\n\n".join(filter(None, blocks)) + "\n"
+
+    def latex(self) -> str:
+        """It needs the package booktabs."""
+        return "\n".join(
+            _latex_table(each, sheet) for each in self.tables for sheet in sheets(each)
+        )
+
+    def csv(self) -> str:
+        """A line for each variant and shown figure, not rounded. `table` counts from 1."""
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(_CSV_HEADER)
+        for number, table in enumerate(self.tables, 1):
+            for row in table.rows:
+                for key in filter(row.figures.get, table.columns):
+                    own, paired = row.figures[key], row.differences.get(key)
+                    line = [number, table.title, row.name, key, len(row.runs), own.mean, own.spread]
+                    if paired:
+                        line += [row.against, len(paired.values), paired.mean]
+                        line += paired.interval or ()
+                    writer.writerow(line + [None] * (len(_CSV_HEADER) - len(line)))
+        return text.getvalue()
+
+
+def _markdown(text: str) -> str:
+    """An underscore within a word, and brackets that form no link, need no escape."""
+    return re.sub(r"[\\`*|<&~$]|\](?=\()|\b_|_\b", r"\\\g<0>", printable(text))
+
+
+def _markdown_table(sheet: Sheet) -> str:
+    rule = ["---"] * sheet.texts + ["---:"] * (len(sheet.headings) - sheet.texts)
+    lines = [map(_markdown, sheet.headings), rule, *(map(_markdown, row) for row in sheet.rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _latex_table(table: SummaryTable, sheet: Sheet) -> str:
+    def line(cells: Sequence[str], texts: int) -> str:
+        names = [cell.translate(_LATEX) for cell in cells[:texts]]
+        return " & ".join([*names, *map(_latex_number, cells[texts:])]) + r" \\"
+
+    width = len(sheet.headings)
+    caption = printable(f"{table.title}. {table.caption} {sheet.note}".strip())
+    lines = [
+        r"\begin{table*}",
+        r"\centering\small",
+        rf"\begin{{tabular}}{{{'l' * sheet.texts}{'r' * (width - sheet.texts)}}}",
+        r"\toprule",
+        line(sheet.headings, width),
+        r"\midrule",
+        *(line(row, sheet.texts) for row in sheet.rows),
+        r"\bottomrule",
+        r"\end{tabular}",
+        rf"\caption{{{caption.translate(_LATEX)}}}",
+        r"\end{table*}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _latex_number(cell: str) -> str:
+    return "$" + cell.replace("±", r"\pm").replace("*", "^*").replace(" [", r"\;[") + "$"

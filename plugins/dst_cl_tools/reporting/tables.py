@@ -1,0 +1,126 @@
+"""Sorting runs into tables and rows, and pairing them."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+
+from attrs import asdict, field, frozen
+
+from dst_cl.data.streams import SYNTHETIC
+from dst_cl_tools.reporting.finding import Found
+from dst_cl_tools.reporting.metrics import columns, every_key, figure
+from dst_cl_tools.reporting.statistics import Estimate, estimate
+from dst_cl_tools.reporting.variants import Variant, base_of, variants_of
+from dst_cl.evaluation.results import Results
+
+_TASKS_NAMED = 3
+_OF_THE_METHOD = ("method", "memory", "memory_size", "replay", "distill", "regularizer")
+
+
+@frozen(kw_only=True)
+class SummaryRow:
+    """The runs of one variant. Figures are keyed as `whole_jga`, or as `task_jga:taxi`."""
+
+    name: str
+    runs: tuple[Results, ...] = field(repr=False)
+    figures: Mapping[str, Estimate]
+    against: str | None
+    """The row that `differences` are taken from. The baseline has none."""
+    differences: Mapping[str, Estimate]
+    """Its figures less that row's, over the seeds and task orders that both have."""
+
+
+@frozen(kw_only=True)
+class SummaryTable:
+    """Runs with the same data and the same protocol."""
+
+    title: str
+    caption: str
+    columns: Mapping[str, str]
+    """The keys of the figures to show, and their headings."""
+    rows: tuple[SummaryRow, ...]
+
+
+def tabulate(
+    runs: Sequence[Found], baseline: str, metrics: Sequence[str]
+) -> tuple[SummaryTable, ...]:
+    groups: defaultdict[Hashable, list[Found]] = defaultdict(list)
+    for found in runs:
+        run = found.results
+        terms = (run.protocol, run.config["eval_split"], frozenset(run.start))
+        groups[run.unordered_fingerprint, terms].append(found)
+    return tuple(_table(group, baseline, metrics) for group in groups.values())
+
+
+def _table(group: Sequence[Found], baseline: str, metrics: Sequence[str]) -> SummaryTable:
+    variants = variants_of(group)
+    rows = tuple(_row(each, base_of(each, variants, baseline)) for each in variants)
+    shown = columns(group[0].results, metrics)
+    return SummaryTable(
+        title=_title(group),
+        caption=_caption(variants),
+        columns={key: shown[key] for key in shown if any(key in row.figures for row in rows)},
+        rows=rows,
+    )
+
+
+def _row(variant: Variant, base: Variant) -> SummaryRow:
+    theirs = {} if base is variant else base.runs
+    pairs = [(run, theirs[key]) for key, run in variant.runs.items() if key in theirs]
+    runs = (*variant.runs.values(),)
+    keys = every_key(runs[0])
+    figures = {key: estimate([figure(run, key) for run in runs]) for key in keys}
+    differences = {key: estimate([_difference(*pair, key) for pair in pairs]) for key in keys}
+    return SummaryRow(
+        name=variant.name,
+        runs=runs,
+        figures={key: each for key, each in figures.items() if each},
+        against=None if base is variant else base.name,
+        differences={key: each for key, each in differences.items() if each},
+    )
+
+
+def _difference(ours: Results, theirs: Results, key: str) -> float | None:
+    one, other = figure(ours, key), figure(theirs, key)
+    return None if one is None or other is None else one - other
+
+
+def _title(group: Sequence[Found]) -> str:
+    run = group[0].results
+    tasks, benchmark = [*run.task_scores], run.config["benchmark"]["name"]
+    streams = _all_of(each.label.stream for each in group if each.label and each.label.stream)
+    listed = ", ".join(tasks) if len(tasks) <= _TASKS_NAMED else f"{len(tasks)} tasks"
+    return f"{benchmark}{'' if streams in ('', benchmark) else f', {streams}'}: {listed}"
+
+
+def _all_of(names: Iterable[str]) -> str:
+    return " and ".join(dict.fromkeys(names))
+
+
+def _other_differences(variants: Sequence[Variant]) -> list[str]:
+    """The settings, besides those of the method, in which some rows differ."""
+    return [
+        key
+        for key, value in variants[0].settings.items()
+        if key.partition(".")[0] not in _OF_THE_METHOD
+        and any(each.settings.get(key, value) != value for each in variants)
+    ]
+
+
+def _caption(variants: Sequence[Variant]) -> str:
+    runs = [run for variant in variants for run in variant.runs.values()]
+    run, others = runs[0], _other_differences(variants)
+    protocol = ", ".join(f"{key} {value}" for key, value in asdict(run.protocol).items())
+    seeds = sorted({each.config["seed"] for each in runs})
+    orders = len({each.fingerprint for each in runs})
+    parts = [
+        f"Scored on {run.config['eval_split']}: {protocol}.",
+        f"Seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}"
+        + (f", in {orders} task orders." if orders > 1 else "."),
+        f"Starts from a model that knew {', '.join(run.start)}." if run.start else "",
+        f"Backbone {_all_of(each.config['backbone']['name'] for each in runs)}, "
+        f"on {_all_of(each.compute for each in runs)}.",
+        f"The rows differ in {', '.join(others)}." if others else "",
+        f"Data {run.unordered_fingerprint[:8]}.",
+        SYNTHETIC if run.synthetic else "",
+    ]
+    return " ".join(filter(None, parts))
