@@ -110,7 +110,9 @@ def run(registry, small, tmp_path):
 @pytest.fixture
 def in_this_process(monkeypatch):
     """A comparison's runs start no process, each of which takes seconds to import PyTorch."""
-    monkeypatch.setattr("dst_cl_tools.many.run_many.locally", lambda jobs, _: (job.work() for job in jobs))
+    monkeypatch.setattr(
+        "dst_cl_tools.many.run_many.locally", lambda jobs, _: (job.work() for job in jobs)
+    )
 
 
 @pytest.fixture

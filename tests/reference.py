@@ -12,8 +12,8 @@ PAGE = Path(__file__).parent.parent / "docs" / "commands.md"
 def sections(command, name, parent=None):
     context = click.Context(command, parent, name, terminal_width=100, **command.context_settings)
     yield f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"
-    for name, each in getattr(command, "commands", {}).items():
-        yield from sections(each, name, context)
+    for name in command.list_commands(context) if isinstance(command, click.Group) else ():
+        yield from sections(command.get_command(context, name), name, context)
 
 
 def reference():

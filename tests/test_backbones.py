@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from dst_cl import Dialogue, Exchange, Scope
-from dst_cl.training.gradients import total
 from dst_cl.testing import BackboneContract, ToyBackbone
+from dst_cl.training.gradients import total
 from dst_cl_contrib.pointer.backbone import Pointer
 from dst_cl_contrib.t5.backbone import T5
 from dst_cl_plugins.backbones.somdst.backbone import SomDst

@@ -9,9 +9,9 @@ from attrs import frozen
 
 import dst_cl
 from dst_cl import InputError, Regularizer, TrainingError
+from dst_cl.testing import ToyBackbone, ToyBenchmark
 from dst_cl_tools.comparing.cells import cells_of
 from dst_cl_tools.comparing.grid import read_grid
-from dst_cl.testing import ToyBackbone, ToyBenchmark
 from support import assert_same_run, contents
 
 EXAMPLES = Path(__file__).parent.parent / "examples"

@@ -88,7 +88,9 @@ def clone(encoder, toy_data, in_this_process, monkeypatch):
     copytree(ROOT / "benchmarks", "benchmarks")
     copytree(encoder, "sentence-transformers/all-MiniLM-L6-v2")  # A folder wins over a download.
     Path("ablation.toml").write_text(blocks("docs/comparing.md", "toml")[0])
-    monkeypatch.setattr("dst_cl.training.schedule.Schedule.is_over", lambda self, *_: self.epoch > 0)
+    monkeypatch.setattr(
+        "dst_cl.training.schedule.Schedule.is_over", lambda self, *_: self.epoch > 0
+    )
     monkeypatch.setattr("dst_cl.download", lambda benchmark, out, **_: out)
 
 

@@ -171,7 +171,7 @@ def test_learn_and_run_start_from_each_other(learn, run):
 )
 def test_bad_usage_is_refused_before_training(learn, monkeypatch, arguments, message):
     base = learn(unmarked("taxi", 0, 4), check_size=0).folder
-    monkeypatch.delattr("dst_cl.training.retention.Trainer.learn")
+    monkeypatch.delattr("dst_cl.training.trainer.Trainer.learn")
     with pytest.raises(InputError, match=message):
         learn(unmarked("hotel", 0, 4), base, **arguments)
 

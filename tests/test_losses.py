@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from dst_cl import Dialogue, Loss, Origin, Registry, Scope, Tap, Task
+from dst_cl.testing import DistillerContract
 from dst_cl.training.gradients import total
 from dst_cl.training.teacher import teacher_from
-from dst_cl.testing import DistillerContract
 from dst_cl_plugins.backbones.pointer_generator import IMPOSSIBLE, Mixture
 from support import batch_of, grown, said
 

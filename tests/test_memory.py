@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dst_cl import Candidates, Dialogue, Registry, Tracker
-from dst_cl.training.memory import quotas
 from dst_cl.testing import MemoryPolicyContract, ToyBenchmark
+from dst_cl.training.memory import quotas
 from dst_cl_plugins.memory import ICaRL, KMeansMemory, MultiPrototype
 
 POLICIES = [entry.component() for entry in Registry.installed().entries("memory")]

@@ -5,11 +5,11 @@ from scipy.optimize import minimize
 
 from dst_cl import Registry, Tracker
 from dst_cl.config.settings import Settings
-from dst_cl.training.gradients import total
-from dst_cl.training.step import TrackerStep
 from dst_cl.model.tracker import grow
 from dst_cl.testing import RegularizerContract, ToyBackbone
 from dst_cl.testing.learning import TASKS, start
+from dst_cl.training.gradients import total
+from dst_cl.training.step import TrackerStep
 from dst_cl_plugins.backbones.somdst.backbone import SomDst
 from dst_cl_plugins.backbones.trade.backbone import Trade
 from dst_cl_plugins.regularizers.ewc import Ewc

@@ -14,8 +14,8 @@ from scipy.stats import ttest_rel
 
 import dst_cl
 from dst_cl import Estimate, InputError, Protocol, Results
-from dst_cl_tools.reporting.page import Section
 from dst_cl.model.storage.atomic import write_json
+from dst_cl_tools.reporting.page import Section
 from support import FIXTURES
 
 RUN = FIXTURES / "comparison" / "emr" / "seed-0"

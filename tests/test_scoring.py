@@ -4,7 +4,7 @@ import pytest
 from attrs import evolve
 
 from dst_cl import Dialogue, InputError, Prediction, Protocol, score
-from dst_cl.scoring import continual
+from dst_cl.evaluation import stream_metrics
 from dst_cl.evaluation.scorer import score_predictions
 from support import said
 
@@ -74,12 +74,15 @@ def test_slot_accuracy_counts_the_slots_in_scope():
     ],
 )
 def test_forgetting_and_backward_transfer(rows, forgetting, transfer):
-    assert (continual.forgetting(rows), continual.backward_transfer(rows)) == (forgetting, transfer)
+    assert (stream_metrics.forgetting(rows), stream_metrics.backward_transfer(rows)) == (
+        forgetting,
+        transfer,
+    )
 
 
 def test_forward_transfer():
-    assert continual.forward_transfer([None]) is None
-    assert continual.forward_transfer([None, 10.0, 30.0]) == 20
+    assert stream_metrics.forward_transfer([None]) is None
+    assert stream_metrics.forward_transfer([None, 10.0, 30.0]) == 20
 
 
 class TestFiles:

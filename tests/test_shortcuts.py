@@ -9,9 +9,9 @@ from torch.overrides import TorchFunctionMode
 
 from dst_cl import Scope, to_device
 from dst_cl.config.settings import Settings
-from dst_cl.training.teacher import Teacher, teacher_from
-from dst_cl.learning.updates import Updater
 from dst_cl.testing.learning import TASKS
+from dst_cl.training.teacher import Teacher, teacher_from
+from dst_cl.training.trainer import Trainer
 from dst_cl_plugins.backbones.trade.recurrence import run_together
 from support import grown
 
@@ -120,14 +120,14 @@ class Waits(TorchFunctionMode):
 
 @pytest.mark.parametrize("backbone", BACKBONES)
 def test_an_update_waits_only_to_check_that_it_is_finite(run, monkeypatch, backbone):
-    waits, update, updates = Waits(), Updater.update, []
+    waits, update, updates = Waits(), Trainer.train_step, []
 
     def watched(*arguments):
         with waits:
             updates.append(update(*arguments))
         return updates[-1]
 
-    monkeypatch.setattr(Updater, "update", watched)
+    monkeypatch.setattr(Trainer, "train_step", watched)
     method = "kpn-encoder" if backbone == "pointer" else "kpn"
     run(backbone, method=method, tasks="taxi,bus", epochs=2, batch_size=32)
     assert waits.places == ["_finite"] * len(updates)

@@ -12,8 +12,8 @@ import torch
 from safetensors.torch import save_file
 
 import dst_cl
-from dst_cl.training.trainer import Training
 from dst_cl.testing import ToyBenchmark
+from dst_cl.training.checkpoint import Checkpointer
 
 
 class Raw(dst_cl.Regularizer):
@@ -41,14 +41,14 @@ def gradients(arguments, out):
 
 
 def die_after(epochs):
-    calls, save = count(1), Training._save
+    calls, save = count(1), Checkpointer.save
 
     def dying(*arguments):
         if next(calls) == epochs:
             os.kill(os.getpid(), signal.SIGKILL)
         save(*arguments)
 
-    Training._save = dying
+    Checkpointer.save = dying
 
 
 if __name__ == "__main__":

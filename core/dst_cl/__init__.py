@@ -10,20 +10,25 @@ from typing import TYPE_CHECKING, Any
 from dst_cl._version import __version__
 
 if TYPE_CHECKING:
-    from dst_cl_tools.comparing.compare import compare
+    from dst_cl.api.learn import Learned, learn
+    from dst_cl.api.memory import StoredDialogue, list_memory, remove_from_memory
+    from dst_cl.api.predict import Evaluation, evaluate, predict
+    from dst_cl.api.run import run
+    from dst_cl.api.score import score
     from dst_cl.config.benchmarks import load_benchmark, read_dialogues
-    from dst_cl_tools.data.audit import Audit, Finding, SlotCounts
     from dst_cl.data.dialogues import DONTCARE, SPLITS, Dialogue, Turn, domain_of
     from dst_cl.data.files import read_json, read_lines, read_records, reading
     from dst_cl.data.schema import Schema, SlotSchema
+    from dst_cl.data.splits import split_tasks
     from dst_cl.data.streams import Protocol, Scope, Stream, Task
-    from dst_cl.api.predict import Evaluation, evaluate, predict
-    from dst_cl.api.memory import StoredDialogue, list_memory, remove_from_memory
-    from dst_cl.evaluation.gate import RegressionError, TaskComparison
-    from dst_cl.api.learn import Learned, learn
-    from dst_cl_tools.data.files import check_data, convert_data
     from dst_cl.errors import InputError, PluginError, TrainingError
+    from dst_cl.evaluation.gate import RegressionError, TaskComparison
+    from dst_cl.evaluation.mistakes import Mistake
+    from dst_cl.evaluation.predictions import Prediction
+    from dst_cl.evaluation.results import Results, StepResult
+    from dst_cl.evaluation.scorer import Scores, SlotScores
     from dst_cl.hooks.backbone import Backbone, Exchange, Tracked
+    from dst_cl.hooks.command import Command
     from dst_cl.hooks.component import Component
     from dst_cl.hooks.distiller import Distiller
     from dst_cl.hooks.memory import Candidates, MemoryPolicy
@@ -38,19 +43,16 @@ if TYPE_CHECKING:
     from dst_cl.model.conversation import Conversation
     from dst_cl.model.tracker import Tracker
     from dst_cl.registry import Registry, hookimpl
+    from dst_cl_tools.comparing.compare import compare
+    from dst_cl_tools.data.audit import Audit, Finding, SlotCounts
+    from dst_cl_tools.data.download import download
+    from dst_cl_tools.data.files import check_data, convert_data
+    from dst_cl_tools.many.jobs import Outcome
+    from dst_cl_tools.many.run_many import run_many
     from dst_cl_tools.reporting.report import report
     from dst_cl_tools.reporting.statistics import Estimate
     from dst_cl_tools.reporting.summary import Summary
     from dst_cl_tools.reporting.tables import SummaryRow, SummaryTable
-    from dst_cl_tools.data.download import download
-    from dst_cl_tools.many.jobs import Outcome
-    from dst_cl_tools.many.run_many import run_many
-    from dst_cl.api.score import score
-    from dst_cl.evaluation.results import Results, StepResult
-    from dst_cl.api.run import run
-    from dst_cl.evaluation.mistakes import Mistake
-    from dst_cl.evaluation.predictions import Prediction
-    from dst_cl.evaluation.scorer import Scores, SlotScores
 
 __all__ = [
     "DONTCARE",
@@ -60,6 +62,7 @@ __all__ = [
     "Backbone",
     "Benchmark",
     "Candidates",
+    "Command",
     "Component",
     "Conversation",
     "Defaults",
@@ -135,51 +138,55 @@ __all__ = [
     "run",
     "run_many",
     "score",
+    "split_tasks",
     "to_device",
 ]
 
-_HOMES = {
-    "comparing.compare": ("compare",),
-    "config.benchmarks": ("load_benchmark", "read_dialogues"),
-    "data.dialogues": ("DONTCARE", "SPLITS", "Dialogue", "Turn", "domain_of"),
-    "data.files": ("read_json", "read_lines", "read_records", "reading"),
-    "data.schema": ("Schema", "SlotSchema"),
-    "data.streams": ("Protocol", "Scope", "Stream", "Task"),
-    "data.audit": ("Audit", "Finding", "SlotCounts"),
-    "deployment.applying": ("Evaluation", "evaluate", "predict"),
-    "deployment.erasing": ("StoredDialogue", "list_memory", "remove_from_memory"),
-    "deployment.gate": ("TaskComparison", "RegressionError"),
-    "deployment.learn": ("Learned", "learn"),
-    "deployment.preparing": ("check_data", "convert_data"),
-    "learning.conversation": ("Conversation",),
-    "errors": ("InputError", "PluginError", "TrainingError"),
-    "hooks.backbone": ("Backbone", "Exchange", "Tracked"),
-    "hooks.component": ("Component",),
-    "hooks.distiller": ("Distiller",),
-    "hooks.memory": ("Candidates", "MemoryPolicy"),
-    "hooks.method": ("Defaults", "Method", "Preset"),
-    "hooks.observer": ("Observer",),
-    "hooks.pretrained": ("loading_pretrained",),
-    "hooks.regularizer": ("Regularizer",),
-    "hooks.signals": ("Loss", "Origin", "Output", "Tap"),
-    "hooks.sources": ("Archive", "Benchmark", "Format", "Source"),
-    "hooks.step": ("Example", "Interlude", "Phase", "Step"),
-    "hooks.transfer": ("to_device",),
-    "learning.tracker": ("Tracker",),
-    "registry": ("Registry", "hookimpl"),
-    "reporting.report": ("report",),
-    "reporting.statistics": ("Estimate",),
-    "reporting.summary": ("Summary",),
-    "reporting.tables": ("SummaryRow", "SummaryTable"),
-    "runs.download": ("download",),
-    "runs.jobs": ("Outcome",),
-    "runs.many": ("run_many",),
-    "runs.rescoring": ("score",),
-    "runs.results": ("Results", "StepResult"),
-    "runs.run": ("run",),
-    "scoring.mistakes": ("Mistake",),
-    "scoring.predictions": ("Prediction",),
-    "scoring.scorer": ("Scores", "SlotScores"),
+# This table is the one place where the core names a tool.
+_MODULES = {
+    "dst_cl.api.learn": ("Learned", "learn"),
+    "dst_cl.api.memory": ("StoredDialogue", "list_memory", "remove_from_memory"),
+    "dst_cl.api.predict": ("Evaluation", "evaluate", "predict"),
+    "dst_cl.api.run": ("run",),
+    "dst_cl.api.score": ("score",),
+    "dst_cl.config.benchmarks": ("load_benchmark", "read_dialogues"),
+    "dst_cl.data.dialogues": ("DONTCARE", "SPLITS", "Dialogue", "Turn", "domain_of"),
+    "dst_cl.data.files": ("read_json", "read_lines", "read_records", "reading"),
+    "dst_cl.data.schema": ("Schema", "SlotSchema"),
+    "dst_cl.data.splits": ("split_tasks",),
+    "dst_cl.data.streams": ("Protocol", "Scope", "Stream", "Task"),
+    "dst_cl.errors": ("InputError", "PluginError", "TrainingError"),
+    "dst_cl.evaluation.gate": ("RegressionError", "TaskComparison"),
+    "dst_cl.evaluation.mistakes": ("Mistake",),
+    "dst_cl.evaluation.predictions": ("Prediction",),
+    "dst_cl.evaluation.results": ("Results", "StepResult"),
+    "dst_cl.evaluation.scorer": ("Scores", "SlotScores"),
+    "dst_cl.hooks.backbone": ("Backbone", "Exchange", "Tracked"),
+    "dst_cl.hooks.command": ("Command",),
+    "dst_cl.hooks.component": ("Component",),
+    "dst_cl.hooks.distiller": ("Distiller",),
+    "dst_cl.hooks.memory": ("Candidates", "MemoryPolicy"),
+    "dst_cl.hooks.method": ("Defaults", "Method", "Preset"),
+    "dst_cl.hooks.observer": ("Observer",),
+    "dst_cl.hooks.pretrained": ("loading_pretrained",),
+    "dst_cl.hooks.regularizer": ("Regularizer",),
+    "dst_cl.hooks.signals": ("Loss", "Origin", "Output", "Tap"),
+    "dst_cl.hooks.sources": ("Archive", "Benchmark", "Format", "Source"),
+    "dst_cl.hooks.step": ("Example", "Interlude", "Phase", "Step"),
+    "dst_cl.hooks.transfer": ("to_device",),
+    "dst_cl.model.conversation": ("Conversation",),
+    "dst_cl.model.tracker": ("Tracker",),
+    "dst_cl.registry": ("Registry", "hookimpl"),
+    "dst_cl_tools.comparing.compare": ("compare",),
+    "dst_cl_tools.data.audit": ("Audit", "Finding", "SlotCounts"),
+    "dst_cl_tools.data.download": ("download",),
+    "dst_cl_tools.data.files": ("check_data", "convert_data"),
+    "dst_cl_tools.many.jobs": ("Outcome",),
+    "dst_cl_tools.many.run_many": ("run_many",),
+    "dst_cl_tools.reporting.report": ("report",),
+    "dst_cl_tools.reporting.statistics": ("Estimate",),
+    "dst_cl_tools.reporting.summary": ("Summary",),
+    "dst_cl_tools.reporting.tables": ("SummaryRow", "SummaryTable"),
 }
 
 
@@ -190,7 +197,7 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:  # Type checkers would take every misspelt name for one that this supplies.
 
     def __getattr__(name: str) -> Any:
-        for module, names in _HOMES.items():
+        for module, names in _MODULES.items():
             if name in names:
-                return getattr(import_module(f"dst_cl.{module}"), name)
+                return getattr(import_module(module), name)
         raise AttributeError(f"module 'dst_cl' has no attribute '{name}'")

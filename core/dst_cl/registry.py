@@ -1,7 +1,7 @@
-"""Finding components by name. pluggy registers them and does nothing else."""
+"""Finding components and commands by name. pluggy registers them and does nothing else."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import entry_points
 from inspect import isabstract
 from typing import Any, Self
@@ -10,9 +10,11 @@ import pluggy
 from attrs import frozen
 
 from dst_cl.errors import PluginError, unknown
+from dst_cl.hooks.command import Command
 from dst_cl.hooks.component import Component
 
 _GROUP = "dst_cl"
+_COMMANDS_GROUP = "dst_cl.commands"
 hookimpl = pluggy.HookimplMarker(_GROUP)
 logger = logging.getLogger(__name__)
 
@@ -21,6 +23,11 @@ class _Hooks:
     @pluggy.HookspecMarker(_GROUP)
     def dst_cl_components(self) -> Iterable[type[Component]]:
         """The component classes that a plugin adds."""
+        return ()
+
+    @pluggy.HookspecMarker(_GROUP)
+    def dst_cl_commands(self) -> Iterable[Command]:
+        """The commands that a plugin adds."""
         return ()
 
 
@@ -47,17 +54,8 @@ class Registry:
     def installed(cls) -> Self:
         """The components of every plugin in the `dst_cl` entry-point group."""
         registry = cls()
-        for point in sorted(entry_points(group=_GROUP), key=lambda point: point.name):
-            source = point.dist.name if point.dist else point.name
-            try:
-                components = _components(point.load())
-            except Exception as error:  # One broken plugin must not take the others down.
-                logger.warning(
-                    "The plugin '%s' of %s failed to load: %r", point.name, source, error
-                )
-                continue
-            for component in components:
-                registry.add(component, source)
+        for source, component in _installed(_GROUP, "dst_cl_components", _check):
+            registry.add(component, source)
         return registry
 
     def add(self, component: type[Component], source: str = "this program") -> None:
@@ -79,18 +77,42 @@ class Registry:
         return [entry for entry in self._entries.values() if kind in (None, entry.kind)]
 
 
-def _components(plugin: object) -> list[type[Component]]:
-    manager = pluggy.PluginManager(_GROUP)
-    manager.add_hookspecs(_Hooks)
-    manager.register(plugin)
-    manager.check_pending()
-    groups = manager.hook.dst_cl_components()
-    if not groups:
-        raise PluginError("it has no dst_cl_components() marked with @dst_cl.hookimpl")
-    components = [component for group in groups for component in group]
-    for component in components:
-        _check(component)
-    return components
+def installed_commands(reserved: Iterable[str] = ()) -> dict[str, Command]:
+    """The commands of every plugin in the `dst_cl.commands` group. The first of a name wins."""
+    commands: dict[str, Command] = {}
+    for source, command in _installed(_COMMANDS_GROUP, "dst_cl_commands", _check_command):
+        if command.name in {*reserved, *commands}:
+            logger.warning(
+                "The command '%s' of %s is left out: its name is taken.", command.name, source
+            )
+        else:
+            commands[command.name] = command
+    return commands
+
+
+def _installed(group: str, hook: str, check: Callable[[Any], None]) -> Iterator[tuple[str, Any]]:
+    """What `hook` gives in each plugin of an entry-point group, with its distribution's name."""
+    for point in sorted(entry_points(group=group), key=lambda point: point.name):
+        source = point.dist.name if point.dist else point.name
+        try:
+            manager = pluggy.PluginManager(_GROUP)
+            manager.add_hookspecs(_Hooks)
+            manager.register(point.load())
+            manager.check_pending()
+            if not (answers := getattr(manager.hook, hook)()):
+                raise PluginError(f"it has no {hook}() marked with @dst_cl.hookimpl")
+            items = [item for answer in answers for item in answer]
+            for item in items:
+                check(item)
+        except Exception as error:  # One broken plugin must not take the others down.
+            logger.warning("The plugin '%s' of %s failed to load: %r", point.name, source, error)
+            continue
+        yield from ((source, item) for item in items)
+
+
+def _check_command(command: Any) -> None:
+    if not isinstance(command, Command):
+        raise PluginError(f"{command!r} is not a dst_cl.Command.")
 
 
 def _check(component: Any) -> None:

@@ -1,5 +1,6 @@
 """`dst_cl.learn`: from a file of dialogues, and perhaps a model, to a new model."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -7,25 +8,32 @@ from typing import Any
 
 from attrs import frozen
 
+from dst_cl.api.initial_model import initial_tracker, model_layer
 from dst_cl.config.benchmarks import source_of
 from dst_cl.config.layers import Layer, flatten, read_layer, refuse_empty
 from dst_cl.config.plan import Plan, make_plan
-from dst_cl.data.dialogues import Dialogue
+from dst_cl.data.dialogues import Dialogue, numbered, text_digest
 from dst_cl.data.files import PathLike
-from dst_cl.data.streams import Stream
-from dst_cl.evaluation.gate import TaskComparison, check_gate, compare, correct_turns, enforce
-from dst_cl.data.user_tasks import before_slots, lesson_for, make_room, read_tasks
-from dst_cl.errors import InputError
+from dst_cl.data.splits import split_tasks
+from dst_cl.data.streams import Stream, Task
+from dst_cl.data.user_tasks import name_key, partial_state_warnings, predating, prepare_task
+from dst_cl.errors import InputError, unknown
+from dst_cl.evaluation.gate import TaskComparison, check_gate, compare, enforce
+from dst_cl.evaluation.scorer import correct_turns
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.method import Method
 from dst_cl.hooks.observer import Observer
+from dst_cl.hooks.sources import Source
 from dst_cl.model.devices import Compute, memory_advice
-from dst_cl.training.retention import Trainer
-from dst_cl.training.processes import refuse_torchrun
-from dst_cl.registry import Registry
-from dst_cl.training.progress import ProgressDisplay
-from dst_cl.api.initial_model import first_tracker, model_layer
 from dst_cl.model.storage.models import check_free, read_training_settings
+from dst_cl.model.tracker import Tracker, trained_digests
+from dst_cl.registry import Registry
+from dst_cl.training.processes import refuse_torchrun
+from dst_cl.training.progress import ProgressDisplay
+from dst_cl.training.retention import catch_up
+from dst_cl.training.trainer import Trainer
+
+logger = logging.getLogger(__name__)
 
 _CHECK_SIZE = 30
 _NOT_SETTINGS = {
@@ -51,6 +59,7 @@ def learn(
     encoding: str | None = None,
     backbone: str | Backbone | None = None,
     encoder: PathLike | None = None,
+    starter: PathLike | None = None,
     method: str | Method | None = None,
     memory_size: int | None = None,
     epochs: int | None = None,
@@ -71,6 +80,7 @@ def learn(
         "encoding": encoding,
         "backbone": backbone,
         "encoder": encoder,
+        "starter": starter,
         "method": method,
         "memory_size": memory_size,
         "epochs": epochs,
@@ -90,15 +100,18 @@ def learn(
     registry = Registry((registry or Registry.installed()).entries())
     file = read_layer(config)
     plan = _plan(file, flatten(named) | flatten(settings or {}), flatten(places), registry)
-    tasks = read_tasks(source_of(data, registry, plan.settings.encoding), task)
+    groups = _read_groups(source_of(data, registry, plan.settings.encoding), task)
     compute = Compute.choose(plan.settings.device, plan.settings.precision)
-    tracker = first_tracker(plan, registry, compute.device)
+    tracker = initial_tracker(plan, registry, compute.device)
     if max_forgetting is not None:
-        check_gate(tracker)
+        check_gate({old.name: len(tracker.checks.get(old.name, ())) for old in tracker.tasks})
 
     with ProgressDisplay() if progress else nullcontext(Observer()) as observer, memory_advice():
         observer.note(f"{plan.description()}; on {compute}.")
-        comparisons = _teach(Trainer(tracker, plan.recipe, plan.settings, observer), tasks)
+        if plan.recommendation:
+            observer.note(f"To name this recommendation: {plan.recommended_flags()}")
+        trainer = Trainer(tracker, plan.recipe, plan.settings, observer)
+        comparisons = _learn_tasks(trainer, _split(groups, tracker))
     if max_forgetting is not None:
         enforce(comparisons, max_forgetting)
     tracker.training_settings["check_size"] = plan.settings.check_size
@@ -112,7 +125,8 @@ def _plan(file: Layer, flags: Layer, places: Layer, registry: Registry) -> Plan:
             raise InputError(f"'{key}' is a setting of `run`, and not of `learn`.")
     model: Layer = {"check_size": _CHECK_SIZE}
     if source := places.get("from_model"):
-        model |= flatten(read_training_settings(Path(source).expanduser())) | model_layer(source)
+        model |= flatten(read_training_settings(Path(source).expanduser(), registry))
+        model |= model_layer(source, registry)
     plan = make_plan(file, flags | places, registry, model, Stream(()))
     if plan.recipe.method.needs_old_data:
         raise InputError(
@@ -122,29 +136,70 @@ def _plan(file: Layer, flags: Layer, places: Layer, registry: Registry) -> Plan:
     return plan
 
 
-def _teach(learner: Trainer, tasks: Mapping[str, Sequence[Dialogue]]) -> tuple[TaskComparison, ...]:
-    tracker, observer = learner.tracker, learner.observer
+def _read_groups(source: Source, name: str | None) -> dict[str, list[Dialogue]]:
+    """Each task's dialogues but its test ones. `name` names the only task, or picks one."""
+    groups = source.tasks()
+    if name is not None and len(groups) == 1:
+        groups = dict.fromkeys([name], *groups.values())
+    elif name is not None:
+        if name not in groups:
+            raise unknown("task", name, groups)
+        groups = {name: groups[name]}
+    usable = {
+        task: kept
+        for task, dialogues in groups.items()
+        if (kept := [each for each in dialogues if each.split != "test"])
+    }
+    for task, dialogues in (usable or groups).items():
+        if not any(each.slots for each in dialogues if each.split in ("", "train")):
+            raise InputError(
+                f"{source.path}: '{task}' has no training dialogue with a filled slot."
+            )
+        for warning in partial_state_warnings(dialogues):
+            logger.warning("%s", warning)
+    return usable
+
+
+def _split(groups: Mapping[str, Sequence[Dialogue]], tracker: Tracker) -> tuple[Task, ...]:
+    """A task keeps the spelling of its name that the tracker knows."""
+    known = {name_key(task.name): task.name for task in tracker.tasks}
+    named: dict[str, list[Dialogue]] = {}
+    for name, dialogues in groups.items():
+        named.setdefault(known.setdefault(name_key(name), name), []).extend(dialogues)
+    checks = {text_digest(each) for held in tracker.checks.values() for each in held}
+    return split_tasks(named, test=False, trained=trained_digests(tracker), reserved=checks)
+
+
+def _learn_tasks(trainer: Trainer, tasks: Sequence[Task]) -> tuple[TaskComparison, ...]:
+    """Prepare and learn each task, and then evaluate the old tasks and the new ones."""
+    tracker, observer = trainer.tracker, trainer.observer
+
+    def correct(dialogues: Sequence[Dialogue]) -> list[int]:
+        gold = numbered(dialogues)
+        return correct_turns(tracker.predict(gold), gold, tracker.protocol)
+
     # The old tasks are judged by their old labels, even where the new data repeats them.
     checks = {task.name: tracker.checks.get(task.name, ()) for task in tracker.tasks}
-    before = {name: correct_turns(tracker, dialogues) for name, dialogues in checks.items()}
-    learner.catch_up(())
+    before = {name: correct(dialogues) for name, dialogues in checks.items()}
+    catch_up(tracker, trainer.recipe, trainer.settings)
     new = []
-    for number, offered in enumerate(tasks.items(), 1):
-        lesson = lesson_for(tracker, *offered)
-        name = lesson.name
-        added = sorted({*lesson.slots} - {*tracker.slots})
-        knew = correct_turns(tracker, lesson.dev) if len(added) < len(lesson.slots) else None
-        new.append((name, lesson.dev, knew))
+    for number, offered in enumerate(tasks, 1):
+        task = prepare_task(offered, tracker.tasks)
+        if not task.slots:
+            raise InputError(
+                f"Every dialogue of '{task.name}' with a value is in the model's check sets."
+            )
+        added = sorted({*task.slots} - {*tracker.slots})
+        new.append((task, correct(task.dev) if len(added) < len(task.slots) else None))
         observer.note(
-            f"{name}: {len(lesson.train)} dialogues to train on, and {len(lesson.dev)} kept out "
+            f"{task.name}: {len(task.train)} dialogues to train on, and {len(task.dev)} kept out "
             f"for scoring. New slots: {', '.join(added) or 'none'}."
         )
-        observer.task_started(name, number, len(tasks))
-        checks = dict(before_slots(checks, added, name))
-        make_room(tracker, lesson)
-        if cut := learner.learn(lesson).truncated_turns:
-            observer.note(f"A length limit of the backbone cut {cut} turns of {name}.")
+        observer.task_started(task.name, number, len(tasks))
+        checks = dict(predating(checks, added, task.name))
+        if cut := trainer.learn(task).truncated_turns:
+            observer.note(f"A length limit of the backbone cut {cut} turns of {task.name}.")
     return (
-        *(compare(name, True, held, before[name], tracker) for name, held in checks.items()),
-        *(compare(name, False, dev, knew, tracker) for name, dev, knew in new),
+        *(compare(name, True, held, before[name], correct(held)) for name, held in checks.items()),
+        *(compare(task.name, False, task.dev, knew, correct(task.dev)) for task, knew in new),
     )

@@ -8,11 +8,11 @@ from typing import Literal
 from attrs import frozen
 from filelock import FileLock
 
-from dst_cl.data.dialogues import Dialogue
+from dst_cl.data.dialogues import ByTask, Dialogue
 from dst_cl.errors import InputError
 from dst_cl.model.storage.atomic import remove_drafts
+from dst_cl.model.storage.dialogues import read_stored, write_stored
 from dst_cl.model.storage.models import read_manifest
-from dst_cl.model.storage.dialogues import ByTask, read_stored, write_stored
 
 
 @frozen

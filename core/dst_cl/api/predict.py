@@ -1,22 +1,21 @@
-"""A saved model on users' files. It is told no domain and no task."""
+"""`dst_cl.predict` and `dst_cl.evaluate`: a saved model on a file, under its own protocol."""
 
 import logging
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from dst_cl.config.benchmarks import read_dialogues
-from dst_cl.data.dialogues import SPLITS, Dialogue, text_digest
+from dst_cl.data.dialogues import SPLITS, Dialogue, domains_of, text_digest
 from dst_cl.data.files import PathLike
-from dst_cl.data.streams import Protocol
 from dst_cl.data.user_tasks import with_known_slot_names
 from dst_cl.errors import InputError, unknown
-from dst_cl.model.tracker import Tracker, trained_digests
-from dst_cl.registry import Registry
 from dst_cl.evaluation.mistakes import Mistake, mistakes
 from dst_cl.evaluation.predictions import Prediction
 from dst_cl.evaluation.scorer import Scores, score_predictions
+from dst_cl.model.tracker import Tracker, trained_digests
+from dst_cl.registry import Registry
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +46,7 @@ def predict(
     """A prediction for each turn of `data`, which needs no labels. It reads as it goes."""
     dialogues = read_dialogues(data, encoding=encoding, labelled=False, registry=registry)
     first = [*islice(dialogues, 1)]  # A bad file is reported before a model is loaded.
-    return _predictions(_unhinted(model, device, registry), chain(first, dialogues))
+    return _predictions(_loaded(model, device, registry), chain(first, dialogues))
 
 
 def evaluate(
@@ -67,13 +66,20 @@ def evaluate(
     dialogues = [each for each in dialogues if split in ("all", each.split or "train")]
     if not dialogues:
         raise InputError(f"{data}: holds no {split} dialogues.")
-    tracker = _unhinted(model, device, registry)
+    tracker = _loaded(model, device, registry)
     dialogues = with_known_slot_names(dialogues, tracker.slots)
     if strange := {slot for each in dialogues for slot in each.slots} - {*tracker.slots}:
         logger.warning("The model does not know %s.", ", ".join(sorted(strange)))
     trained = trained_digests(tracker)
     if seen := sum(text_digest(each) in trained for each in dialogues):
         logger.warning("The model was trained on %d of these %d dialogues.", seen, len(dialogues))
+    state = tracker.protocol.state
+    if state != "accumulated" and all(t.active is None for each in dialogues for t in each.turns):
+        logger.warning(
+            "The model was trained under state '%s', and no turn here lists its \"active\" "
+            "domains. It is scored on whole states.",
+            state,
+        )
 
     predictions = [*_predictions(tracker, iter(dialogues))]
     return Evaluation(
@@ -84,16 +90,31 @@ def evaluate(
     )
 
 
-def _unhinted(model: PathLike | Tracker, device: str, registry: Registry | None) -> Tracker:
-    if not isinstance(model, Tracker):
-        model = Tracker.load(model, device=device, registry=registry)
-    return evolve(model, protocol=Protocol())
+def _loaded(model: PathLike | Tracker, device: str, registry: Registry | None) -> Tracker:
+    if isinstance(model, Tracker):
+        return model
+    return Tracker.load(model, device=device, registry=registry)
 
 
 def _predictions(tracker: Tracker, dialogues: Iterator[Dialogue]) -> Iterator[Prediction]:
     cut = 0
-    for prediction in tracker.predict(dialogues):
+    for prediction in tracker.predict(_checking_domains(tracker, dialogues)):
         cut += prediction.truncated
         yield prediction
     if cut:
         logger.warning("A length limit of the backbone cut %d turns.", cut)
+
+
+def _checking_domains(tracker: Tracker, dialogues: Iterator[Dialogue]) -> Iterator[Dialogue]:
+    """Pass the dialogues on, and warn once if scope `given` cannot be honoured for one."""
+    warned = tracker.protocol.scope != "given" or len(domains_of(tracker.slots)) < 2
+    for dialogue in dialogues:
+        if not (warned or dialogue.domains):
+            warned = True
+            logger.warning(
+                "The model was trained under scope 'given', where it is told each dialogue's "
+                "domains, and '%s' names none. It tracks every domain there, which it has not "
+                'learned to do. List each dialogue\'s "domains".',
+                dialogue.id,
+            )
+        yield dialogue

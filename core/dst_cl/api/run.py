@@ -7,10 +7,15 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from dst_cl.api.initial_model import model_fingerprint, model_layer
+from dst_cl.api.run_folder import MAY_CHANGE, Journal, RunFolder
+from dst_cl.api.stream import check_stream, run_stream
 from dst_cl.config.layers import Config, flatten, merge, read_layer, refuse_empty
 from dst_cl.config.plan import Plan, make_plan
+from dst_cl.data.documents import FORMAT
 from dst_cl.data.files import PathLike
 from dst_cl.errors import InputError
+from dst_cl.evaluation.results import Results
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.distiller import Distiller
 from dst_cl.hooks.memory import MemoryPolicy
@@ -19,14 +24,10 @@ from dst_cl.hooks.observer import Observer
 from dst_cl.hooks.regularizer import Regularizer
 from dst_cl.hooks.sources import Benchmark
 from dst_cl.model.devices import Compute, memory_advice
-from dst_cl.training.processes import ProcessGroup
 from dst_cl.registry import Registry
-from dst_cl.api.run_folder import MAY_CHANGE, Journal, RunFolder
-from dst_cl.api.stream import check_stream, run_stream
 from dst_cl.training.observers import Observers, chosen_observers, observed
+from dst_cl.training.processes import ProcessGroup
 from dst_cl.training.progress import ProgressDisplay
-from dst_cl.evaluation.results import Results
-from dst_cl.api.initial_model import model_fingerprint, model_layer
 
 
 def run(
@@ -40,6 +41,7 @@ def run(
     from_model: PathLike | None = None,
     backbone: str | Backbone | None = None,
     encoder: PathLike | None = None,
+    starter: PathLike | None = None,
     method: str | Method | None = None,
     memory: str | MemoryPolicy | None = None,
     memory_size: int | None = None,
@@ -80,6 +82,7 @@ def run(
         "from_model": from_model,
         "backbone": backbone,
         "encoder": encoder,
+        "starter": starter,
         "method": method,
         "memory": memory,
         "memory_size": memory_size,
@@ -108,14 +111,19 @@ def run(
             config = folder.config
     observers = chosen_observers(observer, registry)
     file = read_layer(config)
-    plan = make_plan(file, flags, registry, model_layer(merge([file, flags]).get("from_model")))
+    model = model_layer(merge([file, flags]).get("from_model"), registry)
+    recorded = folder.recorded_settings(registry) if folder else {}
+    plan = make_plan(file, flags, registry, model, recorded=recorded)
     check_stream(plan)
     compute = Compute.choose(plan.settings.device, plan.settings.precision)
     ranks = ProcessGroup.joined(compute.device)
     folder = folder or RunFolder(ranks.all_gather(_new_folder(plan))[0])
     resolved = plan.config()
     begun = Journal(
-        resolved, plan.stream.fingerprint(), model_fingerprint(plan.settings.from_model)
+        resolved,
+        plan.stream.fingerprint(),
+        model_fingerprint(plan.settings.from_model),
+        first_format=FORMAT,
     )
     _check_alike(ranks, begun)
 
@@ -124,7 +132,7 @@ def run(
         earlier = None
         if ranks.is_rank_zero:
             folder.check_free(resume)
-            earlier = folder.earlier(begun)
+            earlier = folder.earlier(begun, registry)
         earlier = ranks.all_gather(earlier)[0]
         if isinstance(earlier, Results):
             display.note(f"{folder.path} is finished already.")
@@ -135,10 +143,14 @@ def run(
         kind = "synthetic data" if plan.stream.synthetic else "benchmark"
         listening = [display, *observers] if ranks.is_rank_zero else []
         try:
-            with observed(listening, folder.path, resolved) as everyone, memory_advice():
-                everyone.note(f"{'Resuming' if earlier else 'Starting'} {folder.path} on {where}.")
-                everyone.note(f"{plan.description()}; {kind} {plan.benchmark.name}.")
-                return run_stream(plan, folder, journal, registry, everyone, ranks)
+            with observed(listening, folder.path, resolved) as broadcaster, memory_advice():
+                broadcaster.note(
+                    f"{'Resuming' if earlier else 'Starting'} {folder.path} on {where}."
+                )
+                broadcaster.note(f"{plan.description()}; {kind} {plan.benchmark.name}.")
+                if plan.recommendation:
+                    broadcaster.note(f"To name this recommendation: {plan.recommended_flags()}")
+                return run_stream(plan, folder, journal, registry, broadcaster, ranks)
         except KeyboardInterrupt as interrupt:
             if folder.is_resumable:
                 path = shlex.quote(str(folder.path))

@@ -7,17 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import tomli_w
-from attrs import Factory, define
+from attrs import Factory, define, evolve
 from filelock import FileLock, Timeout
 
 from dst_cl._version import __version__
-from dst_cl.config.layers import flatten
+from dst_cl.config.history import with_former_defaults
+from dst_cl.config.layers import Layer, flatten
+from dst_cl.data.documents import FORMAT, converter, read_document
 from dst_cl.data.files import reading
 from dst_cl.errors import InputError
-from dst_cl.evaluation.results import Results, StepResult, converter, read_document
+from dst_cl.evaluation.predictions import Prediction
+from dst_cl.evaluation.results import Results, StepResult
 from dst_cl.model.storage.atomic import remove_drafts, write_json, write_text
+from dst_cl.registry import Registry
 
-JOURNAL_FORMAT = 1
 # A resumed run may move. Fingerprints vouch for its data and for the model that it starts from.
 MAY_CHANGE = ("data", "from_model", "device", "encoding", "micro_batch_size", "teacher_cache_mb")
 
@@ -32,7 +35,11 @@ class Journal:
     start: dict[str, float] = Factory(dict)
     steps: list[StepResult] = Factory(list)
     versions: dict[str, str] = Factory(lambda: {"dst-cl": __version__})
-    format: int = JOURNAL_FORMAT
+    predictions: dict[str, list[Prediction]] = Factory(dict)
+    """Of independent tasks, whose trackers are not kept."""
+    format: int = FORMAT
+    first_format: int = 1
+    """The format of the release that began the run."""
 
 
 class RunFolder:
@@ -89,17 +96,27 @@ class RunFolder:
             if taken := [*foreign, *self._checkpoint.glob("[!.]*")]:
                 raise InputError(f"A run would overwrite {taken[0]}. Choose another --out.")
 
-    def earlier(self, begun: Journal) -> Results | Journal | None:
-        """What an earlier attempt at this same run left. Any other run is refused."""
-        found: Results | Journal
+    def recorded_settings(self, registry: Registry) -> Layer:
+        """The settings of the run here, if a release with other defaults began it."""
+        found = self._record()
+        if found is None or found.first_format == FORMAT:
+            return {}
+        layer = flatten(with_former_defaults(found.config, registry))
+        return {key: value for key, value in layer.items() if key not in MAY_CHANGE}
+
+    def _record(self) -> Results | Journal | None:
         if self.results.exists():
-            found = Results.load(self.path)
-        elif self._journal.exists():
-            found = read_document(self._journal, Journal, JOURNAL_FORMAT, "a checkpoint")
-        else:
+            return Results.load(self.path)
+        if self._journal.exists():
+            return read_document(self._journal, Journal, "a checkpoint")
+        return None
+
+    def earlier(self, begun: Journal, registry: Registry) -> Results | Journal | None:
+        """What an earlier attempt at this same run left. Any other run is refused."""
+        if (found := self._record()) is None:
             return None
-        same_release = found.versions.get("dst-cl") == __version__
-        before, now = flatten(found.config), flatten(begun.config)
+        same_release = (found.versions.get("dst-cl"), found.first_format) == (__version__, FORMAT)
+        before, now = flatten(with_former_defaults(found.config, registry)), flatten(begun.config)
         changes = [
             f"{key} was {before.get(key, 'unset')!r} and is now {now.get(key, 'unset')!r}"
             for key in {**before, **now}
@@ -120,7 +137,7 @@ class RunFolder:
 
     def commit(self, journal: Journal) -> None:
         """Make `journal` the point to resume from, and delete what that does not need."""
-        write_json(self._journal, converter.unstructure(journal))
+        write_json(self._journal, converter.unstructure(evolve(journal, format=FORMAT)))
         write_text(self.config, tomli_w.dumps(journal.config))
         steps = len(journal.steps)
         remove_drafts(self.path)

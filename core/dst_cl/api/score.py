@@ -11,11 +11,11 @@ from dst_cl.config.benchmarks import load_benchmark, source_of
 from dst_cl.data.dialogues import SPLITS, Dialogue
 from dst_cl.data.files import ENCODING
 from dst_cl.data.streams import Protocol, Stream, slots_of
+from dst_cl.evaluation.predictions import read_predictions
+from dst_cl.evaluation.scorer import Scores, score_predictions
 from dst_cl.hooks.component import fill_options, plain_options
 from dst_cl.hooks.sources import Benchmark
 from dst_cl.registry import Registry
-from dst_cl.evaluation.predictions import read_predictions
-from dst_cl.evaluation.scorer import Scores, score_predictions
 
 logger = logging.getLogger(__name__)
 

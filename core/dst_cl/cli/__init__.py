@@ -3,37 +3,60 @@
 import io
 import logging
 import sys
+from pkgutil import resolve_name
 from typing import Any
 
 import click
 
 from dst_cl._version import __version__
-from dst_cl.cli.predict import evaluate, predict
-from dst_cl_tools.commands.compare import compare, report
-from dst_cl_tools.commands.data import data
 from dst_cl.cli.learn import learn
 from dst_cl.cli.memory import memory
-from dst_cl.cli.output import fail, leads
+from dst_cl.cli.output import fail, is_rank_zero
 from dst_cl.cli.plugins import plugins
+from dst_cl.cli.predict import evaluate, predict
 from dst_cl.cli.run import run
 from dst_cl.cli.score import score
 from dst_cl.cli.track import track
 from dst_cl.errors import InputError, TrainingError, printable
+from dst_cl.registry import installed_commands
 
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if leads():
+        if is_rank_zero():
             click.echo(f"Warning: {printable(record.getMessage())}", err=True)
 
 
 class _Program(click.Group):
+    """The core's commands, and those of plugins, each of which is imported only when called."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self.commands, *installed_commands(self.commands)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self.commands or not (found := installed_commands().get(cmd_name)):
+            return self.commands.get(cmd_name)
+        try:
+            command = resolve_name(found.target)
+        except (ImportError, AttributeError, ValueError) as error:
+            fail(f"Error: The command '{cmd_name}' failed to load: {error}.", 2)
+        if not isinstance(command, click.Command):
+            fail(f"Error: The command '{cmd_name}' is no click command: {found.target}.", 2)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        rows = {name: each.get_short_help_str(80) for name, each in self.commands.items()}
+        rows |= {name: each.help for name, each in installed_commands(self.commands).items()}
+        with formatter.section("Commands"):
+            formatter.write_dl(sorted(rows.items()))
+
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # Task names come in any script.
         handler = _Warnings(logging.WARNING)
         loggers = [
-            logging.getLogger(name) for name in ("dst_cl", "dst_cl_plugins", "dst_cl_contrib")
+            logging.getLogger(name)
+            for name in ("dst_cl", "dst_cl_plugins", "dst_cl_tools", "dst_cl_contrib")
         ]
         for logger in loggers:
             logger.addHandler(handler)
@@ -54,7 +77,7 @@ class _Program(click.Group):
 
 @click.group(
     cls=_Program,
-    commands=[learn, evaluate, predict, track, memory, run, compare, report, score, data, plugins],
+    commands=[learn, evaluate, predict, track, memory, run, score, plugins],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="dst-cl")

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 @options.encoding
 @options.backbone
 @options.encoder
+@options.starter
 @options.method
 @options.memory_size
 @options.epochs

@@ -40,6 +40,11 @@ order = click.option("--order", type=int, help="Which of the benchmark's task or
 device = click.option("--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")
 backbone = click.option("--backbone", metavar="NAME", help="The tracker model.")
 encoder = click.option("--encoder", metavar="NAME", help="Its Hugging Face model: name or folder.")
+starter = click.option(
+    "--starter",
+    metavar="NAME",
+    help="Weights that new domains start from: general, none or a model.",
+)
 method = click.option("--method", metavar="NAME", help="The continual-learning method.")
 memory_size = click.option("--memory-size", type=int, help="Dialogues kept over all tasks.")
 epochs = click.option("--epochs", type=int, help="Epochs for each task.")
@@ -64,6 +69,7 @@ of_a_run = together(
     from_model,
     backbone,
     encoder,
+    starter,
     method,
     click.option(
         "--memory", metavar="NAME", help="A memory policy in place of the method's, or none."

@@ -10,8 +10,8 @@ import click
 from dst_cl.errors import printable
 
 
-def leads() -> bool:
-    """Under torchrun, one process speaks for all."""
+def is_rank_zero() -> bool:
+    """Under torchrun, only rank 0 prints."""
     return "WORLD_SIZE" not in os.environ or os.environ.get("RANK", "0") == "0"
 
 

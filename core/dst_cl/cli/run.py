@@ -6,7 +6,7 @@ import click
 
 import dst_cl
 from dst_cl.cli import options
-from dst_cl.cli.output import cell, leads, print_table
+from dst_cl.cli.output import cell, is_rank_zero, print_table
 from dst_cl.data.streams import SYNTHETIC
 from dst_cl.training.allocator import keep_freed_memory
 
@@ -27,7 +27,7 @@ def run(**arguments: Any) -> None:
     """
     keep_freed_memory()
     results = dst_cl.run(**arguments)
-    if leads():
+    if is_rank_zero():
         _print_results(results)
 
 
@@ -62,6 +62,9 @@ def _print_results(results: "Results") -> None:
         "Held-out JGA": results.held_out_jga if len(results.held_out) > 1 else None,
         **{f"Held-out JGA, {task}": scores.jga for task, scores in results.held_out.items()},
     }
+    if results.independent:
+        del figures["Average JGA"]
+        figures = {"Mean task JGA": results.mean_task_jga} | figures
     click.echo()
     for name, figure in figures.items():
         if figure is not None:

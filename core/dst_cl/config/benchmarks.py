@@ -110,4 +110,4 @@ def _labelled(task: Task, splits: tuple[str, ...]) -> Task:
         split: [evolve(dialogue, task=task.name, split=split) for dialogue in task.split(split)]
         for split in splits
     }
-    return Task(task.name, task.slots, **kept, schema=task.schema)
+    return evolve(task, train=kept["train"], dev=kept["dev"], test=kept.get("test", ()))

@@ -1,6 +1,8 @@
 """Resolving layers of settings into everything that a run needs, before any training."""
 
+import json
 import logging
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -21,10 +23,12 @@ from dst_cl.config.layers import (
 )
 from dst_cl.config.recipe import Recipe, build_recipe, described
 from dst_cl.config.settings import Settings
-from dst_cl.data.streams import Stream
+from dst_cl.data.dialogues import domains_of
+from dst_cl.data.streams import Stream, slots_of
 from dst_cl.errors import InputError, unknown
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.component import fill_options, plain_options
+from dst_cl.hooks.method import Method
 from dst_cl.hooks.sources import Benchmark
 from dst_cl.registry import Registry
 
@@ -41,8 +45,12 @@ class Plan:
     backbone: Backbone
     """As chosen: not wrapped, and not initialized."""
     recipe: Recipe
+    wraps: bool
+    """Whether the method wraps the backbone or changes it in place."""
     recommended: bool
     """Whether the method is the backbone's recommendation, because the user named none."""
+    recommendation: Layer
+    """The settings that came from that recommendation."""
 
     def config(self) -> dict[str, Any]:
         """The whole configuration. As a config file, it gives this plan again."""
@@ -67,6 +75,19 @@ class Plan:
                 parts.append(f"{kind} {','.join(component.name for component in chosen)}")
         return "; ".join(parts)
 
+    def recommended_flags(self) -> str:
+        """The flags that name all of the recommendation, which may be more than a method."""
+        flags = []
+        for key, value in ({"backbone.name": self.backbone.name} | self.recommendation).items():
+            if key in ("backbone.name", "method.name", "memory.name"):
+                flags += [f"--{key.removesuffix('.name')}", value]
+            else:
+                flags += [
+                    "--set",
+                    f"{key}={value if isinstance(value, str) else json.dumps(value)}",
+                ]
+        return shlex.join(flags)
+
 
 def make_plan(
     file: Layer,
@@ -74,17 +95,19 @@ def make_plan(
     registry: Registry,
     model: Layer | None = None,
     stream: Stream | None = None,
+    recorded: Layer | None = None,
 ) -> Plan:
     """Later wins: backbone, benchmark, the `model` to start from, preset, `file`, `flags`.
 
-    With a `stream`, the benchmark loads none.
+    With a `stream`, the benchmark loads none. `recorded` holds the settings of a run that an
+    earlier release began. They stand in for this release's defaults and presets.
     """
 
     def layer(settings: Mapping[str, Any]) -> Layer:
         return name_objects(flatten(settings), registry)
 
     flags = layer(flags)
-    model, given = model or {}, merge([layer(file), flags])
+    model, given = model or {}, merge([recorded or {}, layer(file), flags])
     chosen = merge([model, given])
     _settings(chosen)  # Reports a mistyped setting before the data is read.
 
@@ -101,9 +124,14 @@ def make_plan(
         del chosen["preset"]
         benchmark = build_benchmark(chosen, registry)
     recommended = chosen.keys().isdisjoint({"method.name", *METHOD_PARTS} - {"replay"})
-    advice = [layer(backbone_class.defaults)]
-    if recommended:
-        advice.append(layer(benchmark.recommended or backbone_class.recommended))
+
+    def advice_of(kind: type[Backbone]) -> list[Layer]:
+        recommendation = (benchmark.recommended or kind.recommended) if recommended else {}
+        return [layer(kind.defaults), layer(recommendation)]
+
+    # For some options the registered class may give an instance of another, with other advice.
+    options = section_of(merge([*advice_of(backbone_class), chosen]), "backbone")
+    advice = advice_of(type(backbone_class(**options)))
     _refuse_idle_options(chosen, flags, build_recipe(merge([*advice, chosen]), registry), registry)
 
     stream = stream or load_stream(benchmark, chosen, registry)
@@ -113,11 +141,18 @@ def make_plan(
     recipe = build_recipe(merged, registry)
     settings = _settings({"replay": recipe.replays_by_default(), **merged})
     backbone = backbone_class(**section_of(merged, "backbone"))
+    if stream.tasks:
+        domains = frozenset(domains_of(slots_of((*stream.tasks, *stream.held_out))))
+        explicit = frozenset(section_of(chosen, "backbone"))
+        options = plain_options(backbone.options)
+        backbone = backbone_class(**backbone.options_for_benchmark(options, domains, explicit))
 
     if settings.replay and recipe.policy is None:
         raise InputError("There is nothing to replay. Name a memory policy with --memory.")
     has_memory = recipe.policy is not None and settings.memory_size > 0
-    recipe.check(recipe.method.wrap(backbone), has_memory)
+    # A wrap may work in place, so it is tried on a backbone of its own.
+    recipe.check(recipe.method.wrap(backbone_class(**plain_options(backbone.options))), has_memory)
+    effective = merged | flatten({"backbone": plain_options(backbone.options)})
     return Plan(
         settings=evolve(
             settings, data=_absolute(settings.data), from_model=_absolute(settings.from_model)
@@ -126,7 +161,9 @@ def make_plan(
         stream=with_protocol(stream, merged),
         backbone=backbone,
         recipe=recipe,
+        wraps=type(recipe.method).wrap is not Method.wrap,
         recommended=recommended,
+        recommendation={k: v for k, v in advice[1].items() if effective.get(k) == v},
     )
 
 

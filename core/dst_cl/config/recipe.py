@@ -39,6 +39,13 @@ class Recipe:
             return self.method.replay
         return not any(regularizer.uses_memory for regularizer in self.regularizers)
 
+    def stateful(self) -> dict[str, Regularizer | Distiller]:
+        """The components that have a `state`, by the key under which it is stored."""
+        return {
+            **{each.name: each for each in self.regularizers},
+            **{f"distiller/{each.name}": each for each in self.distillers},
+        }
+
     def check(self, backbone: Backbone, has_memory: bool) -> None:
         """Refuse a pairing that could not train."""
         policies = [self.policy] if self.policy else []

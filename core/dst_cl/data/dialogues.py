@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 
-from attrs import Factory, field, frozen
+from attrs import Factory, evolve, field, frozen
 
 DONTCARE = "dontcare"
 SPLITS = ("train", "dev", "test")
@@ -47,7 +47,7 @@ class Turn:
     state: Mapping[str, tuple[str, ...]] = field(factory=dict, converter=_filled_slots)
     """Each filled slot's accepted spellings. A lone string is one spelling; `none` is absence."""
     active: tuple[str, ...] | None = None
-    """The domains annotated in this turn, where the data says. Only the scorer reads them."""
+    """The domains annotated in this turn, where the data says. No tracker is told them."""
 
     @property
     def values(self) -> dict[str, str]:
@@ -80,6 +80,14 @@ class Dialogue:
     def slots(self) -> tuple[str, ...]:
         """The slots that ever hold a value."""
         return tuple(sorted({slot for turn in self.turns for slot in turn.state}))
+
+
+ByTask = Mapping[str, tuple[Dialogue, ...]]
+
+
+def numbered(dialogues: Iterable[Dialogue]) -> list[Dialogue]:
+    """The dialogues with their places as ids, since those of different files may clash."""
+    return [evolve(dialogue, id=str(place)) for place, dialogue in enumerate(dialogues)]
 
 
 def text_digest(dialogue: Dialogue) -> str:

@@ -1,9 +1,11 @@
 """What slots mean: descriptions, types, allowed values and examples."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Literal
 
 from attrs import field, frozen
+
+from dst_cl.data.dialogues import domain_of
 
 SlotType = Literal["string", "integer", "number", "boolean", "date", "time"]
 
@@ -30,3 +32,15 @@ class Schema:
 
     def slot(self, name: str) -> SlotSchema:
         return self.slots.get(name, SlotSchema())
+
+    def merged(self, later: "Schema") -> "Schema":
+        """Both schemas together. Where both describe a slot or a domain, `later` wins."""
+        return Schema({**self.slots, **later.slots}, {**self.domains, **later.domains})
+
+    def restricted(self, slots: Collection[str]) -> "Schema":
+        """What it says of these slots and of their domains."""
+        domains = {*map(domain_of, slots)}
+        return Schema(
+            {name: slot for name, slot in self.slots.items() if name in slots},
+            {name: text for name, text in self.domains.items() if name in domains},
+        )

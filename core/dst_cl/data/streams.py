@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
-from dst_cl.data.dialogues import SPLITS, Dialogue, domain_of
+from dst_cl.data.dialogues import SPLITS, Dialogue, Turn, domain_of
 from dst_cl.data.records import to_record
 from dst_cl.data.schema import Schema
 
@@ -29,8 +29,25 @@ class Protocol:
 
     scope: Literal["all", "given"] = "all"
     matching: Literal["first", "any"] = "any"
-    state: Literal["accumulated", "active"] = "accumulated"
-    selection: Literal["current", "seen"] = "current"
+    state: Literal["accumulated", "framed", "active"] = "accumulated"
+    """Under `framed` and `active`, a gold state holds only the domains annotated in its turn.
+
+    Under `framed` the tracker must work those out. Under `active` its predictions are cut to them.
+    """
+    selection: Literal["current", "seen", "none"] = "current"
+
+    def gold_state(self, turn: Turn) -> Mapping[str, tuple[str, ...]]:
+        """The state that a prediction for `turn` is compared with."""
+        if self.state == "accumulated" or turn.active is None:
+            return turn.state
+        return {slot: held for slot, held in turn.state.items() if domain_of(slot) in turn.active}
+
+    def for_training(self, dialogue: Dialogue) -> Dialogue:
+        """The dialogue with the states that a tracker must learn to predict."""
+        if self.state != "framed":
+            return dialogue
+        turns = tuple(evolve(turn, state=self.gold_state(turn)) for turn in dialogue.turns)
+        return dialogue if turns == dialogue.turns else evolve(dialogue, turns=turns)
 
     def scope_of(self, domains: Sequence[str], slots: Sequence[str]) -> Scope:
         """The scope of a dialogue about `domains`, for a tracker that knows `slots`."""
@@ -53,9 +70,23 @@ class Task:
     dev: tuple[Dialogue, ...] = field(default=(), converter=_dialogues, repr=False)
     test: tuple[Dialogue, ...] = field(default=(), converter=_dialogues, repr=False)
     schema: Schema = field(factory=Schema, kw_only=True, repr=False, hash=False)
+    partial_labels: bool = field(default=False, kw_only=True, repr=False)
+    """Whether its dialogues say nothing of a slot that none of them fills, as in users' files."""
 
     def split(self, name: str) -> tuple[Dialogue, ...]:
         return {"train": self.train, "dev": self.dev, "test": self.test}[name]
+
+
+@frozen
+class LearnedTask:
+    """A tracker's record of one task. A task that got more data later has several."""
+
+    name: str
+    slots: tuple[str, ...]
+    fingerprint: str
+    """A SHA-256 of the training dialogues."""
+    digests: tuple[str, ...] = field(repr=False)
+    """Of each one's words, so that none is later taken for unseen."""
 
 
 def training_fingerprint(task: Task) -> str:
@@ -63,7 +94,7 @@ def training_fingerprint(task: Task) -> str:
     return hashlib.sha256(json.dumps(records, sort_keys=True).encode()).hexdigest()
 
 
-def slots_of(tasks: Iterable[Task]) -> tuple[str, ...]:
+def slots_of(tasks: Iterable[Task | LearnedTask]) -> tuple[str, ...]:
     """The tasks' slots, in order of first appearance."""
     return tuple(dict.fromkeys(slot for task in tasks for slot in task.slots))
 
@@ -77,6 +108,8 @@ class Stream:
     held_out: tuple[Task, ...] = field(default=(), kw_only=True)
     """Never learned, and scored after the last step: zero-shot, where their slots are new."""
     synthetic: bool = field(default=False, kw_only=True)
+    independent: bool = field(default=False, kw_only=True)
+    """Whether each task is learned by a fresh tracker, with no dev set, and scored alone."""
 
     def stats(self) -> dict[str, Any]:
         """Counts of dialogues, user turns and slots: in all, and for each task."""

@@ -7,18 +7,16 @@ import torch
 from attrs import frozen
 from torch.nn.functional import normalize
 
-from dst_cl.data.streams import Task
-from dst_cl.model.tracker import Tracker
-from dst_cl.evaluation.results import read_document
+from dst_cl.data.documents import FORMAT, read_document
+from dst_cl.data.streams import Protocol, Task
 from dst_cl.evaluation.mistakes import Mistake, mistakes
 from dst_cl.evaluation.predictions import Prediction
-
-ANALYSIS_FORMAT = 1
+from dst_cl.hooks.backbone import Backbone
 
 
 @frozen(kw_only=True)
 class Analysis:
-    format: int = ANALYSIS_FORMAT
+    format: int = FORMAT
     mistakes: dict[str, list[Mistake]]
     """For each task."""
     slot_similarity: dict[str, list[float]]
@@ -26,18 +24,21 @@ class Analysis:
 
     @classmethod
     def load(cls, path: Path) -> "Analysis":
-        return read_document(path, cls, ANALYSIS_FORMAT, "a run's analysis")
+        return read_document(path, cls, "a run's analysis")
 
 
 def analyse(
-    tracker: Tracker, predictions: Sequence[Prediction], tasks: Sequence[Task], split: str
+    backbone: Backbone,
+    protocol: Protocol,
+    predictions: Sequence[Prediction],
+    tasks: Sequence[Task],
+    split: str,
 ) -> Analysis:
     with torch.no_grad():
-        similarity = _cosines(tracker.backbone.slot_vectors())
+        similarity = _cosines(backbone.slot_vectors())
     return Analysis(
         mistakes={
-            task.name: [*mistakes(predictions, task.split(split), tracker.protocol)]
-            for task in tasks
+            task.name: [*mistakes(predictions, task.split(split), protocol)] for task in tasks
         },
         slot_similarity=similarity,
     )

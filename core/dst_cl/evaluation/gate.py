@@ -1,16 +1,14 @@
 """Before and after on the same dialogues, and whether a task was forgotten."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from dst_cl.data.dialogues import Dialogue
-from dst_cl.data.user_tasks import FEWEST_CHECKS
+from dst_cl.data.splits import FEWEST_CHECKS
 from dst_cl.errors import InputError, TrainingError
-from dst_cl.model.tracker import Tracker
 from dst_cl.evaluation.significance import chance_of_loss
-from dst_cl.evaluation.scorer import judge, labelled_part
 
 logger = logging.getLogger(__name__)
 
@@ -45,22 +43,10 @@ class RegressionError(TrainingError):
         self.comparisons = tuple(comparisons)
 
 
-def correct_turns(tracker: Tracker, dialogues: Sequence[Dialogue]) -> list[int]:
-    """For each dialogue."""
-    counts = [0] * len(dialogues)
-    numbered = (evolve(each, id=str(place)) for place, each in enumerate(dialogues))
-    for prediction in tracker.predict(numbered):
-        dialogue = dialogues[int(prediction.id)]
-        states = (prediction.state, dialogue.turns[prediction.turn].state)
-        judged = judge(labelled_part(states[0], dialogue), labelled_part(states[1], dialogue))
-        counts[int(prediction.id)] += {*judged.values()} <= {"correct"}
-    return counts
-
-
 def compare(
-    task: str, old: bool, dialogues: Sequence[Dialogue], before: list[int] | None, tracker: Tracker
+    task: str, old: bool, dialogues: Sequence[Dialogue], before: list[int] | None, after: list[int]
 ) -> TaskComparison:
-    after = correct_turns(tracker, dialogues)
+    """`before` and `after` hold the number of correct turns in each of `dialogues`."""
     turns = sum(len(dialogue.turns) for dialogue in dialogues)
     return TaskComparison(
         task=task,
@@ -72,9 +58,8 @@ def compare(
     )
 
 
-def check_gate(tracker: Tracker) -> None:
-    """A gate that could not fail must not pass for one that held."""
-    sizes = {task.name: len(tracker.checks.get(task.name, ())) for task in tracker.tasks}
+def check_gate(sizes: Mapping[str, int]) -> None:
+    """Refuse a gate that could not fail. `sizes` holds the size of each old task's check set."""
     if sizes and max(sizes.values()) < FEWEST_CHECKS:
         raise InputError(
             f"--max-forgetting needs a check set of {FEWEST_CHECKS} dialogues or more, and the "

@@ -42,7 +42,7 @@ def mistakes(
                     system=turn.system,
                     user=turn.user,
                     slot=slot,
-                    gold=turn.values.get(slot),
+                    gold=listed[slot][0] if slot in listed else None,
                     predicted=predicted.get(slot),
                 )
             unscored = standing - scored_part(dict.fromkeys(standing), turn, protocol).keys()

@@ -2,27 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import cattrs
 from attrs import evolve, field, frozen
 from attrs.validators import min_len
 
-from dst_cl.data.files import read_json, reading
+from dst_cl.data.documents import FORMAT, converter, read_document
 from dst_cl.data.streams import Protocol
 from dst_cl.evaluation.scorer import Scores
-from dst_cl.model.storage.models import check_format
-
-RESULTS_FORMAT = 1
-converter = cattrs.Converter(detailed_validation=False)
-T = TypeVar("T")
-
-
-def read_document(path: Path, kind: type[T], newest_format: int, what: str) -> T:
-    document = read_json(path)
-    check_format(document, newest_format, path)
-    with reading(path, what):
-        return converter.structure(document, kind)
 
 
 @frozen(kw_only=True)
@@ -38,13 +25,18 @@ class StepResult:
     """How many turns a length limit cut, in `train` and in `eval`."""
     jga_before: float | None = None
     """The task's zero-shot JGA just before this step, if the run measures forward transfer."""
+    selected_epochs: list[int] | None = None
+    """The epoch that each phase kept, if it chose one on dev. Format 1 did not record them."""
 
 
 @frozen(kw_only=True)
 class Results:
-    format: int = RESULTS_FORMAT
+    format: int = FORMAT
+    first_format: int = 1
+    """The format of the release that began the run."""
     config: dict[str, Any]
     protocol: Protocol
+    """As it was applied: its selection is `none` if no step selected an epoch."""
     versions: dict[str, str]
     compute: str
     processes: int = 1
@@ -54,6 +46,8 @@ class Results:
     from_fingerprint: str = ""
     """Of the weights of the `--from` model."""
     synthetic: bool
+    independent: bool = False
+    """Whether each task had a tracker of its own. The headline is then `mean_task_jga`."""
     average_jga: float
     whole_jga: float
     mean_task_jga: float
@@ -83,7 +77,7 @@ class Results:
     def load(cls, folder: str | os.PathLike[str]) -> "Results":
         """The results of the finished run in `folder`."""
         path = Path(folder) / "results.json"
-        results = read_document(path, cls, RESULTS_FORMAT, "a run's results")
+        results = read_document(path, cls, "a run's results")
         return evolve(results, folder=Path(folder))
 
     def to_dict(self) -> dict[str, Any]:

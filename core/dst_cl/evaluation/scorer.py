@@ -1,4 +1,4 @@
-"""The one scorer. Model selection, a run's results and `score` all go through it."""
+"""The one scorer. Model selection, a run's results, the gate and `score` all go through it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -45,8 +45,8 @@ class Scores:
 
 
 def scored_part(state: Mapping[str, V], turn: Turn, protocol: Protocol) -> dict[str, V]:
-    """Under state `active`, only the slots of the turn's annotated domains count."""
-    if protocol.state == "accumulated" or turn.active is None:
+    """Under state `active`, a prediction is cut to the turn's annotated domains."""
+    if protocol.state != "active" or turn.active is None:
         return dict(state)
     return {slot: value for slot, value in state.items() if domain_of(slot) in turn.active}
 
@@ -61,7 +61,7 @@ def compared_states(
     """What counts of a predicted state, and of the turn's own."""
     return (
         labelled_part(scored_part(state, turn, protocol), dialogue),
-        labelled_part(scored_part(turn.state, turn, protocol), dialogue),
+        labelled_part(protocol.gold_state(turn), dialogue),
     )
 
 
@@ -90,8 +90,8 @@ def score_predictions(
             judged = judge(predicted, matched(listed, protocol))
             for slot in {*scored_part(in_scope, turn, protocol), *judged}:
                 outcomes[slot][judged.get(slot, "empty")] += 1
-            right += all(outcome == "correct" for outcome in judged.values())
-            right_with_any += all(each == "correct" for each in judge(predicted, listed).values())
+            right += _all_correct(judged)
+            right_with_any += _all_correct(judge(predicted, listed))
 
     overall = sum(outcomes.values(), Counter[str]())
     # A wrong value is both a false positive and a false negative.
@@ -107,7 +107,26 @@ def score_predictions(
     )
 
 
+def correct_turns(
+    predictions: Iterable[Prediction], dialogues: Sequence[Dialogue], protocol: Protocol
+) -> list[int]:
+    """How many turns of each dialogue count toward JGA."""
+    states = _by_turn(predictions, dialogues)
+
+    def is_correct(dialogue: Dialogue, number: int) -> bool:
+        state, turn = states[dialogue.id, number], dialogue.turns[number]
+        predicted, listed = compared_states(state, turn, dialogue, protocol)
+        return _all_correct(judge(predicted, matched(listed, protocol)))
+
+    return [sum(is_correct(each, n) for n in range(len(each.turns))) for each in dialogues]
+
+
+def _all_correct(judged: Mapping[str, str]) -> bool:
+    return all(outcome == "correct" for outcome in judged.values())
+
+
 def judge(predicted: Mapping[str, str], gold: Gold) -> dict[str, str]:
+    """The outcome of each slot that either state fills: `correct`, or the kind of error."""
     judged = dict.fromkeys(gold, "missed")
     for slot, value in predicted.items():
         if not is_filled(value):

@@ -51,6 +51,17 @@ class Backbone(Component, nn.Module, ABC):
     adjustable: ClassVar[frozenset[str]] = frozenset()
     """The options that may change when a saved model learns more, such as a dropout rate."""
 
+    @classmethod
+    def options_for_benchmark(
+        cls, options: Mapping[str, Any], domains: frozenset[str], explicit: frozenset[str]
+    ) -> Mapping[str, Any]:
+        """The options for a run that will score `domains`, which the run then records.
+
+        A backbone can drop weights that have seen those domains, or raise `InputError`. `explicit`
+        names the options that the user, a preset or a saved model set. `learn` does not call this.
+        """
+        return options
+
     @abstractmethod
     def initialize(self) -> None:
         """Build a fresh model, with pretrained weights if it has any."""
@@ -60,7 +71,8 @@ class Backbone(Component, nn.Module, ABC):
         """Get ready for a task's slots, some of which may be known.
 
         Add parameters under new names, and leave those that exist as they are. `task.train` is
-        the only data here, and is empty when the task is to be scored zero-shot.
+        the only data here. It is empty when the task is known by `task.schema` or by its slots'
+        names alone.
         """
 
     @abstractmethod

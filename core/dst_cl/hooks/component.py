@@ -91,6 +91,11 @@ class Component:
     name: ClassVar[str]
     Options: ClassVar[type[Any]] = NoOptions
     """A frozen attrs class. Keyword arguments, `--set` and config files all fill it."""
+    former_defaults: ClassVar[Mapping[str, Any]] = {}
+    """For each option added after a release, the value that gives the behaviour from before it.
+
+    A stored model or run whose record lacks the option has that value.
+    """
 
     def __init__(self, **options: Any) -> None:
         super().__init__()

@@ -1,9 +1,11 @@
 """The hook for losses that hold a model close to its former self."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 from dst_cl.hooks.component import Component
 from dst_cl.hooks.signals import Losses, Origin, Taps
+from dst_cl.hooks.step import Step
 
 
 class Distiller(Component, ABC):
@@ -18,7 +20,17 @@ class Distiller(Component, ABC):
     """The taps that `losses` cannot do without."""
     optional: frozenset[str] = frozenset()
     """Taps that it also reads where the backbone provides them."""
+    needs_teacher: bool = True
+    """Without it, `losses` may get no teacher's taps, and takes its targets from `state`."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.state: dict[str, Any] = {}
+        """All that it must remember, as tensors and JSON data. The core saves and restores it."""
 
     @abstractmethod
     def losses(self, student: Taps, teacher: Taps, origin: Origin) -> Losses:
         """Named, weighted loss terms. A tap may have no rows."""
+
+    def after_step(self, step: Step) -> None:
+        """Called with the selected weights, once `step.memory` holds the task just learned."""

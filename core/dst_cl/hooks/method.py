@@ -26,7 +26,10 @@ class Method(Component):
     """Asks for `Step.old_data`, which a method that learns continually does not have."""
 
     def wrap(self, backbone: Backbone) -> Backbone:
-        """A backbone around the given one, which is not yet initialized or loaded."""
+        """A backbone around the given one, or that one changed in place.
+
+        The given one is not yet initialized or loaded.
+        """
         return backbone
 
     def phases(self, step: Step, phases: Sequence[Phase]) -> Sequence[Phase]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from dst_cl.data.files import reading
 from dst_cl.data.records import MAX_UTTERANCE, text
+from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Exchange, Tracked
 
 Track = Callable[[Sequence[Any], Sequence[Exchange]], list[Tracked]]
@@ -34,10 +35,26 @@ class Conversation:
 
     def feed(self, user: str, *, system: str = "") -> dict[str, str]:
         """Take in what the user said in answer to `system`, and return the new state."""
-        with reading("The turn", "text that can be tracked"):
-            exchange = Exchange(
-                system=text(system, "'system'", MAX_UTTERANCE),
-                user=text(user, "'user'", MAX_UTTERANCE),
+        return feed_together(self._track, [self], [Exchange(system=system, user=user)])[0]
+
+
+def feed_together(
+    track: Track, conversations: Sequence[Conversation], exchanges: Sequence[Exchange]
+) -> list[dict[str, str]]:
+    """Take each conversation one turn on. If any turn is refused, none of them changes."""
+    if not len({*map(id, conversations)}) == len(conversations) == len(exchanges):
+        raise InputError("Give each conversation once, and one turn for each.")
+    if any(each._track != track for each in conversations):
+        raise InputError("A conversation can be fed only by the tracker that opened it.")
+    with reading("The turn", "text that can be tracked"):
+        checked = [
+            Exchange(
+                system=text(each.system, "'system'", MAX_UTTERANCE),
+                user=text(each.user, "'user'", MAX_UTTERANCE),
             )
-        (self._last,) = self._track([self._last.carried], [exchange])
-        return self.state
+            for each in exchanges
+        ]
+    answers = track([each._last.carried for each in conversations], checked) if checked else []
+    for conversation, answer in zip(conversations, answers, strict=True):
+        conversation._last = answer
+    return [conversation.state for conversation in conversations]

@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import cycle, islice
+from itertools import islice
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -11,19 +11,18 @@ from typing import Any
 import torch
 from attrs import asdict, define, evolve, field, fields_dict
 
-from dst_cl.data.dialogues import Dialogue, domains_of, text_digest
-from dst_cl.data.streams import Protocol, Scope, Task, training_fingerprint
+from dst_cl.data.dialogues import ByTask, Dialogue, domains_of, numbered, text_digest
+from dst_cl.data.schema import Schema
+from dst_cl.data.streams import LearnedTask, Protocol, Scope, Task, slots_of, training_fingerprint
 from dst_cl.errors import InputError, unknown
-from dst_cl.hooks.backbone import Backbone, Exchange, Tracked
-from dst_cl.model.conversation import Conversation
-from dst_cl.model.devices import choose_device
-from dst_cl.training.memory import Memory
-from dst_cl.training.processes import SINGLE_PROCESS, ProcessGroup
-from dst_cl.model.seeds import seed_torch
-from dst_cl.registry import Registry
 from dst_cl.evaluation.predictions import Prediction
 from dst_cl.evaluation.scorer import Scores, score_predictions
-from dst_cl.model.storage.models import Architecture, LearnedTask, SavedModel, read_model, write_model
+from dst_cl.hooks.backbone import Backbone, Exchange, Tracked
+from dst_cl.model.conversation import Conversation, feed_together
+from dst_cl.model.devices import choose_device
+from dst_cl.model.seeds import seed_torch
+from dst_cl.model.storage.models import Architecture, SavedModel, read_model, write_model
+from dst_cl.registry import Registry
 
 _CONVERSATIONS_AT_ONCE = 32
 
@@ -37,14 +36,17 @@ class Tracker:
     protocol: Protocol
     device: torch.device
     tasks: tuple[LearnedTask, ...] = ()
-    memory: Memory = field(factory=dict)
-    checks: Memory = field(factory=dict)
+    memory: ByTask = field(factory=dict)
+    checks: ByTask = field(factory=dict)
     """Dialogues of each task that were never trained on, for the regression gate."""
     memory_choice: dict[str, Any] = field(factory=dict)
     """The policy and the budget that last chose the memory."""
-    habits: dict[str, Any] = field(factory=dict)
+    training_settings: dict[str, Any] = field(factory=dict)
     """The method that it last learned with, as settings. `learn` goes on with them."""
     regularizer_states: dict[str, dict[str, Any]] = field(factory=dict)
+    """The state of each regularizer, and of each distiller that keeps one."""
+    schema: Schema = field(factory=Schema)
+    """What its tasks have said of their slots. A later task's description wins."""
     _lock: Lock = field(factory=Lock)
 
     @classmethod
@@ -67,7 +69,16 @@ class Tracker:
 
     @property
     def slots(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(slot for task in self.tasks for slot in task.slots))
+        return slots_of(self.tasks)
+
+    @property
+    def habits(self) -> dict[str, Any]:
+        """The first release's name for `training_settings`."""
+        return self.training_settings
+
+    @habits.setter
+    def habits(self, settings: dict[str, Any]) -> None:
+        self.training_settings = settings
 
     def scope_of(self, domains: Sequence[str]) -> Scope:
         return self.protocol.scope_of(domains, self.slots)
@@ -81,6 +92,15 @@ class Tracker:
         scope = Protocol(scope="given").scope_of(domains, self.slots)
         return Conversation(self._track, self.backbone.start(scope))
 
+    def feed_many(
+        self, conversations: Sequence[Conversation], exchanges: Sequence[Exchange]
+    ) -> list[dict[str, str]]:
+        """Give each of this tracker's conversations its next turn, in one batch.
+
+        It returns their new states, as `Conversation.feed` would.
+        """
+        return feed_together(self._track, conversations, exchanges)
+
     def predict(self, dialogues: Iterable[Dialogue]) -> Iterator[Prediction]:
         """A prediction for each turn, in order. The tracker carries its own state forward.
 
@@ -91,7 +111,11 @@ class Tracker:
             yield from self._predict_together(group)
 
     def evaluate(self, dialogues: Sequence[Dialogue]) -> Scores:
-        return scores(self, dialogues, SINGLE_PROCESS)
+        """Score labelled dialogues under the tracker's protocol."""
+        if not any(dialogue.turns for dialogue in dialogues):
+            raise InputError("There are no turns to score.")
+        gold = numbered(dialogues)
+        return score_predictions(self.predict(gold), gold, self.protocol, self.slots)
 
     @torch.no_grad()
     def _track(self, carried: Sequence[Any], exchanges: Sequence[Exchange]) -> list[Tracked]:
@@ -126,25 +150,6 @@ class Tracker:
         return [prediction for dialogue in made for prediction in dialogue]
 
 
-def predictions(tracker: Tracker, dialogues: Sequence[Dialogue], ranks: ProcessGroup) -> list[Prediction]:
-    """What `tracker.predict` gives, with the dialogues shared out among the processes."""
-    shares = [*map(iter, ranks.all_gather([*tracker.predict(ranks.shard(dialogues))]))]
-    return [
-        prediction
-        for dialogue, share in zip(dialogues, cycle(shares))
-        for prediction in islice(share, len(dialogue.turns))
-    ]
-
-
-def scores(tracker: Tracker, dialogues: Sequence[Dialogue], ranks: ProcessGroup) -> Scores:
-    if not any(dialogue.turns for dialogue in dialogues):
-        raise InputError("There are no turns to score.")
-    # Stored and new dialogues come from different files, so their ids may clash.
-    numbered = [evolve(dialogue, id=str(place)) for place, dialogue in enumerate(dialogues)]
-    made = predictions(tracker, numbered, ranks)
-    return score_predictions(made, numbered, tracker.protocol, tracker.slots)
-
-
 def new_tracker(
     architecture: Architecture,
     protocol: Protocol,
@@ -170,11 +175,18 @@ def open_tracker(
 def grow(tracker: Tracker, task: Task, seed: int) -> None:
     """Add a task's slots. The backbone is shown its training data and no other."""
     seed_torch(seed, len(tracker.tasks), "grow")
-    tracker.backbone.grow(Task(task.name, task.slots, task.train, schema=task.schema))
+    tracker.schema = tracker.schema.merged(task.schema.restricted(task.slots))
+    tracker.backbone.grow(training_view(tracker, task))
     tracker.backbone.to(tracker.device)
     digests = tuple(sorted({*map(text_digest, task.train)}))
     learned = LearnedTask(task.name, task.slots, training_fingerprint(task), digests)
     tracker.tasks = (*tracker.tasks, learned)
+
+
+def training_view(tracker: Tracker, task: Task) -> Task:
+    """What components may see of a task: its schema, and its training data under the protocol."""
+    train = map(tracker.protocol.for_training, task.train)
+    return Task(task.name, task.slots, train, schema=tracker.schema.restricted(task.slots))
 
 
 def trained_digests(tracker: Tracker) -> frozenset[str]:
@@ -182,7 +194,7 @@ def trained_digests(tracker: Tracker) -> frozenset[str]:
 
 
 def zero_shot_copy(tracker: Tracker, task: Task, seed: int) -> Tracker:
-    """A throwaway copy that knows the task's slots by their names alone."""
-    twin = evolve(tracker, backbone=copy.deepcopy(tracker.backbone))
-    grow(twin, Task(task.name, task.slots, schema=task.schema), seed)
-    return twin
+    """A throwaway copy that knows the task's slots by its schema or their names alone."""
+    grown = evolve(tracker, backbone=copy.deepcopy(tracker.backbone))
+    grow(grown, Task(task.name, task.slots, schema=task.schema), seed)
+    return grown

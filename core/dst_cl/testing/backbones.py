@@ -15,11 +15,11 @@ from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone, Exchange
 from dst_cl.hooks.signals import Output, Tap
 from dst_cl.hooks.step import Example
-from dst_cl.training.gradients import total
-from dst_cl.training.teacher import teacher_from
 from dst_cl.model.tracker import Tracker, grow, zero_shot_copy
 from dst_cl.testing.contract import Contract, require
 from dst_cl.testing.learning import TASKS, learn, start
+from dst_cl.training.gradients import total
+from dst_cl.training.teacher import teacher_from
 
 _SLOT_TAPS = frozenset({"slot_features", "gate_logits"})
 _ODD = Dialogue("odd", [Turn(user=""), Turn(system="[SEP] 🙂", user="東京 \x00 " + "very " * 600)])

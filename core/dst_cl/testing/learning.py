@@ -8,11 +8,11 @@ from dst_cl.data.streams import Protocol
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.observer import Observer
 from dst_cl.hooks.sources import Source
-from dst_cl.training.retention import Trainer
+from dst_cl.model.storage.models import Architecture
 from dst_cl.model.tracker import Tracker, new_tracker
 from dst_cl.registry import Registry
-from dst_cl.model.storage.models import Architecture
 from dst_cl.testing.toy import ToyBenchmark
+from dst_cl.training.trainer import Trainer
 
 TASKS = ToyBenchmark().load(Source()).tasks
 

@@ -12,8 +12,8 @@ from torch import Tensor
 from dst_cl.data.dialogues import Dialogue, Turn
 from dst_cl.errors import PluginError
 from dst_cl.hooks.memory import Candidates, MemoryPolicy
-from dst_cl.training.memory import Memory, quotas, remember
 from dst_cl.testing.contract import Contract, require
+from dst_cl.training.memory import Memory, quotas, remember
 
 _SLOTS, _WIDTH = 3, 4
 

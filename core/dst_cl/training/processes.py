@@ -28,7 +28,7 @@ def refuse_torchrun(what: str) -> None:
 
 @frozen
 class ProcessGroup:
-    """Every process must make the same calls in the same order. One alone sends nothing."""
+    """Every process must make the same calls in the same order. A single one sends nothing."""
 
     rank: int = 0
     size: int = 1
@@ -49,41 +49,41 @@ class ProcessGroup:
         return cls(dist.get_rank(), dist.get_world_size(), group)
 
     @property
-    def leads(self) -> bool:
+    def is_rank_zero(self) -> bool:
         """Whether this is the process that writes."""
         return self.rank == 0
 
-    def share(self, items: Sequence[T]) -> Sequence[T]:
+    def shard(self, items: Sequence[T]) -> Sequence[T]:
         """This process's part, which may be empty. Taking turns evens out sorted lengths."""
         return items[self.rank :: self.size]
 
-    def gather(self, item: T) -> list[T]:
-        """Every process's item, the leader's first."""
+    def all_gather(self, item: T) -> list[T]:
+        """Every process's item, in order of rank."""
         items = [item] * self.size
         if self.size > 1:
-            with _reaching_the_others():
+            with _communicating():
                 dist.all_gather_object(items, item, self._group)
         return items
 
-    def wait(self) -> None:
-        self.gather(None)
+    def barrier(self) -> None:
+        self.all_gather(None)
 
-    def add_up(self, tensors: Sequence[Tensor]) -> None:
+    def all_reduce(self, tensors: Sequence[Tensor]) -> None:
         """Replace each tensor by its sum over the processes. They share a device."""
         if self.size > 1 and tensors:
             flat = torch.cat([each.flatten() for each in tensors])
-            with _reaching_the_others():
+            with _communicating():
                 dist.all_reduce(flat, group=self._group)
             parts = flat.split([each.numel() for each in tensors])
             for tensor, part in zip(tensors, parts, strict=True):
                 tensor.copy_(part.view_as(tensor))
 
     def broadcast_weights(self, model: torch.nn.Module) -> None:
-        """What each process works out alone may differ in its last bits, on a GPU above all."""
+        """Copy rank 0's weights, since each process's own may differ in their last bits."""
         if self.size > 1:
             for tensor in model.state_dict().values():
                 whole = tensor.contiguous()
-                with _reaching_the_others():
+                with _communicating():
                     dist.broadcast(whole, 0, self._group)
                 tensor.copy_(whole)
 
@@ -94,7 +94,7 @@ SINGLE_PROCESS = ProcessGroup()
 @cache
 def _group(backend: str) -> Any:
     """Our own, since a caller's may lack gloo. Counts go over that, and so wait for no GPU."""
-    with _reaching_the_others():
+    with _communicating():
         if not dist.is_initialized():
             dist.init_process_group("gloo")
             atexit.register(dist.destroy_process_group)
@@ -102,7 +102,7 @@ def _group(backend: str) -> Any:
 
 
 @contextmanager
-def _reaching_the_others() -> Iterator[None]:
+def _communicating() -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError:

@@ -1,4 +1,4 @@
-"""How far a phase has come: its learning rate, its best epoch, and when it ends."""
+"""A phase's learning-rate schedule, its best epoch, and early stopping."""
 
 from attrs import define
 

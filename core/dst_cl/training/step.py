@@ -13,13 +13,13 @@ from dst_cl.data.streams import Scope, Task
 from dst_cl.hooks.memory import Candidates, MemoryPolicy
 from dst_cl.hooks.signals import Losses, Origin, Tap
 from dst_cl.hooks.step import Example, Step
-from dst_cl.training.batches import in_batches
 from dst_cl.model.devices import Compute
+from dst_cl.model.seeds import derived_rng
+from dst_cl.model.tracker import Tracker, training_view
+from dst_cl.training.batches import in_batches
 from dst_cl.training.gradients import forward_backward
 from dst_cl.training.memory import Memory, remember
 from dst_cl.training.processes import SINGLE_PROCESS, ProcessGroup
-from dst_cl.model.seeds import derived_rng
-from dst_cl.model.tracker import Tracker
 
 _EXAMPLES_READ_AT_ONCE = 32
 
@@ -53,7 +53,7 @@ class TrackerStep(Step):
         old_data: Sequence[Dialogue] = (),
         ranks: ProcessGroup = SINGLE_PROCESS,
     ) -> None:
-        self.task = Task(task.name, task.slots, task.train)
+        self.task = training_view(tracker, task)
         self.memory = tracker.memory
         self.old_data = tuple(old_data)
         self.batch_size = settings.batch_size
@@ -141,7 +141,7 @@ class TrackerStep(Step):
         )
         budget = self._settings.memory_size
         memory = remember(self.memory, self.task.name, candidates, self._policy, budget)
-        # The leader's choice holds, in case a policy's arithmetic differs between machines.
+        # Rank 0's choice holds, in case a policy's arithmetic differs between machines.
         places = {id(dialogue): place for place, dialogue in enumerate(dialogues)}
         chosen = self.ranks.all_gather([places[id(each)] for each in memory[self.task.name]])[0]
         return {**memory, self.task.name: tuple(dialogues[place] for place in chosen)}
@@ -154,7 +154,9 @@ class TrackerStep(Step):
         # The cache holds the dialogue too, so that its id() cannot pass to another.
         key = (id(dialogue), scope)
         if key not in self._encoded:
-            examples = self._tracker.backbone.examples(dialogue, scope)
+            examples = self._tracker.backbone.examples(
+                self._tracker.protocol.for_training(dialogue), scope
+            )
             self._encoded[key] = (dialogue, examples)
             self._tasks |= dict.fromkeys(examples, dialogue.task)
         return self._encoded[key][1]

@@ -1,124 +1,254 @@
-"""The phases of one step, epoch by epoch, with a checkpoint after each."""
+"""The trainer. Read it from the top: `learn`, `train_phase`, `train_epoch`, `train_step`."""
 
 import math
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
-from attrs import asdict, define
+from attrs import define, field
+from torch import Tensor
+from torch.optim import Optimizer
 
+from dst_cl.config.recipe import Recipe
 from dst_cl.config.settings import Settings
 from dst_cl.data.dialogues import Dialogue
-from dst_cl.errors import InputError, PluginError
+from dst_cl.data.streams import Task
+from dst_cl.errors import PluginError, TrainingError
 from dst_cl.hooks.backbone import Backbone
+from dst_cl.hooks.distiller import Distiller
 from dst_cl.hooks.observer import Observer
-from dst_cl.hooks.step import Phase
-from dst_cl.training.batches import draw, replay_count, shuffled_batches
-from dst_cl.training.schedule import Schedule
+from dst_cl.hooks.regularizer import Regularizer
+from dst_cl.hooks.signals import Losses
+from dst_cl.hooks.step import Example, Interlude, Phase
 from dst_cl.model.seeds import seed_torch
-from dst_cl.model.tracker import Tracker, scores
-from dst_cl.learning.updates import Updater
-from dst_cl.model.storage.tensors import load_tree, save_tree
+from dst_cl.model.tracker import Tracker, grow
+from dst_cl.training import retention
+from dst_cl.training.batches import draw, replay_count, shuffled_batches
+from dst_cl.training.checkpoint import Checkpointer, PhaseState, TrainingStats
+from dst_cl.training.gradients import forward_backward
+from dst_cl.training.processes import SINGLE_PROCESS, ProcessGroup
+from dst_cl.training.step import TrackerStep
+from dst_cl.training.teacher import Teacher
+from dst_cl.training.validation import scores
 
 
 @define
-class TrainingStats:
-    """What a step took, without evaluation."""
+class Trainer:
+    """Teaches `tracker` one task at a time, with the components of `recipe`."""
 
-    turns: int = 0
-    seconds: float = 0.0
-    truncated_turns: int = 0
-
-    @contextmanager
-    def timed(self) -> Iterator[None]:
-        began = time.perf_counter()
-        yield
-        self.seconds += time.perf_counter() - began
-
-
-@define
-class Training:
     tracker: Tracker
+    recipe: Recipe
     settings: Settings
     observer: Observer
-    updater: Updater
-    dev: Sequence[Dialogue]
-    checkpoint: Path | None
-    effort: TrainingStats
+    ranks: ProcessGroup = SINGLE_PROCESS
 
-    def run(self, phases: Sequence[Phase]) -> None:
-        saved = self._restore()
+    # The rest belongs to the task that is being learned.
+    step: TrackerStep = field(init=False)
+    teacher: Teacher | None = field(init=False)
+    stats: TrainingStats = field(init=False)
+
+    def learn(
+        self, task: Task, earlier: Sequence[Task] = (), checkpoint: Path | None = None
+    ) -> TrainingStats:
+        """Grow the tracker, train it, select an epoch on dev, and update the memory.
+
+        A task with no training dialogues is learned by growing alone. The data of the `earlier`
+        tasks is used only if the method or the protocol asks for it. `checkpoint` is written after
+        each epoch, and continued from if it exists. All that comes before the first epoch is then
+        done again, from the same tracker and seed.
+        """
+        tracker, recipe, settings = self.tracker, self.recipe, self.settings
+        self.stats = TrainingStats()
+        with self.stats.timed():
+            if task.partial_labels:
+                retention.update_stored_labels(tracker, task)
+            grow(tracker, task, settings.seed)
+            self.ranks.broadcast_weights(tracker.backbone)
+        retention.record_settings(tracker, recipe, settings)
+        if not task.train:
+            return self.stats
+
+        with self.stats.timed():
+            old = [each for t in earlier for each in t.train if recipe.method.needs_old_data]
+            self.step = TrackerStep(tracker, task, settings, recipe.policy, old, self.ranks)
+            self.teacher = self._new_teacher()
+            retention.restore_states(tracker, recipe)
+            for regularizer in recipe.regularizers:
+                regularizer.before_task(self.step)
+            memory = tracker.memory if recipe.policy else {}
+            stored = [dialogue for dialogues in memory.values() for dialogue in dialogues]
+            phases = self._phases(stored)
+
+        dev = self._dev_set(task, earlier, stored)
+        checkpointer = Checkpointer(checkpoint, tracker, recipe, self.ranks, self.stats)
+        state = checkpointer.load() or PhaseState()
         for number, phase in enumerate(phases):
-            if saved is None or number >= saved["phase"]:
-                with _training_only(self.updater.backbone, phase):
-                    self._run_phase(number, phase, saved)
-                saved = None
+            if number >= state.phase:
+                with _training_only(tracker.backbone, phase):
+                    self.train_phase(phase, state, dev if phase.select else (), checkpointer)
+                state = PhaseState(number + 1)
 
-    def _run_phase(self, number: int, phase: Phase, saved: dict[str, Any] | None) -> None:
-        settings, observer, step = self.settings, self.observer, self.updater.step
-        backbone, ranks = self.updater.backbone, step.ranks
-        optimizer = self._optimizer()
-        course, best = Schedule(), {}
-        if saved is not None:
-            course, best = Schedule(**saved["course"]), saved["best"]
-            moments = {int(place): state for place, state in saved["optimizer"].items()}
-            optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
+        with self.stats.timed():
+            seed_torch(*self.step.enter("end"))
+            tracker.backbone.after_step(self.step)
+            self.ranks.broadcast_weights(tracker.backbone)
+            retention.consolidate(tracker, recipe, settings, self.step)
+            retention.update_checks(tracker, task, settings.check_size)
+        self.stats.truncated_turns = self.step.truncated_turns()
+        del self.step, self.teacher  # They hold a copy of the model and every encoded example.
+        return self.stats
 
-        with self.effort.timed():
-            new, stored = step.examples(phase.dialogues), step.examples(phase.replay)
-            extra = step.examples(phase.interlude.dialogues) if phase.interlude else []
-        replayed = frozenset(stored)
-        replays = replay_count(len(new), len(stored), phase.replay_share)
-        sizes = (len(new) + replays, len(extra))
+    def train_phase(
+        self, phase: Phase, state: PhaseState, dev: Sequence[Dialogue], checkpointer: Checkpointer
+    ) -> None:
+        """Train with a new optimiser until the epochs or the patience run out.
+
+        With `dev` dialogues, the weights end as those of the epoch that scored best on them.
+        """
+        settings, backbone, schedule = self.settings, self.tracker.backbone, state.schedule
+        optimizer = self._new_optimizer()
+        state.restore_optimizer(optimizer)
+        with self.stats.timed():
+            new, stored = self.step.examples(phase.dialogues), self.step.examples(phase.replay)
+            extra = self.step.examples(phase.interlude.dialogues) if phase.interlude else []
+        sizes = (len(new) + replay_count(len(new), len(stored), phase.replay_share), len(extra))
         per_epoch = sum(math.ceil(size / settings.batch_size) for size in sizes)
         epochs = max(phase.epochs, math.ceil(settings.min_updates / per_epoch) if per_epoch else 0)
         planned = epochs * per_epoch
-        observer.phase_started(phase.name, epochs, course.updates, planned)
-        if teacher := self.updater.teacher:
-            # Each process would read every example, where an epoch gives it only its share.
-            teacher.expect([*new, *stored] if epochs > ranks.size else ())
+        self.observer.phase_started(phase.name, epochs, schedule.updates, planned)
+        if self.teacher:
+            # Each process would cache every example, where an epoch gives it only its share.
+            self.teacher.expect([*new, *stored] if epochs > self.ranks.size else ())
 
-        while not course.is_over(epochs, settings.patience):
-            with self.effort.timed():
-                stage = step.enter(number, course.epoch)
-                seed_torch(*stage)
-                for part in (phase, phase.interlude):
-                    if part and part.before_epoch:
-                        part.before_epoch()
-                if not ranks.is_rank_zero:
-                    seed_torch(*stage, ranks.rank)  # Each share gets dropout of its own.
-                rng = step.rng("batches")
-                passes = [([*new, *draw(stored, replays, rng)], None), (extra, phase.interlude)]
-                backbone.train()
-                for examples, interlude in passes:
-                    for batch in shuffled_batches(examples, settings.batch_size, rng):
-                        for group in optimizer.param_groups:
-                            group["lr"] = group["factor"] * course.learning_rate(settings, planned)
-                        observer.updated(self.updater.update(optimizer, batch, replayed, interlude))
-                        course.updates += 1
-                        self.effort.turns += sum(example.turns for example in batch)
-                optimizer.zero_grad()
-                for regularizer in self.updater.recipe.regularizers:
-                    regularizer.after_epoch(step)
-                ranks.broadcast_weights(backbone)
+        while not schedule.is_over(epochs, settings.patience):
+            with self.stats.timed():
+                self.train_epoch(phase, state, optimizer, planned, new, stored, extra)
+            jga = scores(self.tracker, dev, self.ranks).jga if dev else None
+            if schedule.end_epoch(jga):
+                state.best = {k: v.to("cpu", copy=True) for k, v in backbone.state_dict().items()}
+            checkpointer.save(state, optimizer)
+            self.observer.epoch_ended(schedule.epoch, jga)
+        if state.best:
+            backbone.load_state_dict(state.best)
+            self.stats.selected_epochs.append(schedule.best_epoch)
 
-            jga = scores(self.tracker, self.dev, ranks).jga if phase.select and self.dev else None
-            if course.end_epoch(jga):
-                best = {
-                    name: value.to("cpu", copy=True)
-                    for name, value in backbone.state_dict().items()
-                }
-            self._save(number, course, optimizer, best)
-            observer.epoch_ended(course.epoch, jga)
-        if best:
-            backbone.load_state_dict(best)
+    def train_epoch(
+        self,
+        phase: Phase,
+        state: PhaseState,
+        optimizer: Optimizer,
+        planned_updates: int,
+        new: Sequence[Example],
+        stored: Sequence[Example],
+        extra: Sequence[Example],
+    ) -> None:
+        """One pass over the `new` examples and the replayed ones, and then the interlude's."""
+        step, settings, schedule = self.step, self.settings, state.schedule
+        stage = step.enter(state.phase, schedule.epoch)
+        seed_torch(*stage)
+        for part in (phase, phase.interlude):
+            if part and part.before_epoch:
+                part.before_epoch()
+        if not self.ranks.is_rank_zero:
+            seed_torch(*stage, self.ranks.rank)  # Each process gets dropout of its own.
+        rng, replayed = step.rng("batches"), frozenset(stored)
+        replays = draw(stored, replay_count(len(new), len(stored), phase.replay_share), rng)
 
-    def _optimizer(self) -> torch.optim.Optimizer:
-        parameters = self.updater.step.parameters
-        pretrained = self.updater.backbone.pretrained_parameters()
+        self.tracker.backbone.train()
+        for examples, interlude in (([*new, *replays], None), (extra, phase.interlude)):
+            for batch in shuffled_batches(examples, settings.batch_size, rng):
+                for group in optimizer.param_groups:
+                    group["lr"] = group["factor"] * schedule.learning_rate(
+                        settings, planned_updates
+                    )
+                self.observer.updated(self.train_step(optimizer, batch, replayed, interlude))
+                schedule.updates += 1
+                self.stats.turns += sum(example.turns for example in batch)
+        optimizer.zero_grad()
+        for regularizer in self.recipe.regularizers:
+            regularizer.after_epoch(step)
+        self.ranks.broadcast_weights(self.tracker.backbone)
+
+    def train_step(
+        self,
+        optimizer: Optimizer,
+        examples: Sequence[Example],
+        replayed: frozenset[Example],
+        interlude: Interlude | None = None,
+    ) -> float:
+        """Update the weights on one batch, and return its loss."""
+        step, regularizers, clip = self.step, self.recipe.regularizers, self.settings.clip
+        parameters = [each for group in optimizer.param_groups for each in group["params"]]
+        losses_of = partial(self.compute_losses, replayed=replayed, interlude=interlude)
+        size = self.settings.micro_batch_size
+        terms = forward_backward(examples, losses_of, parameters, self.ranks, size)
+        for regularizer in regularizers:
+            if (penalty := regularizer.penalty(step)) is not None:
+                terms[regularizer.name] = penalty.detach()
+                if penalty.requires_grad:
+                    penalty.backward()
+        if regularizers:
+            self._finite(terms, parameters[0].new_zeros(()))  # No rewrite has to cope with NaN.
+        for regularizer in regularizers:
+            regularizer.rewrite_gradients(step)
+        gradients = [each.grad for each in parameters if each.grad is not None]
+        norm = torch.nn.utils.get_total_norm(gradients).to(parameters[0].device)
+        loss, length = self._finite(terms, norm)
+        if 0 < clip < length:
+            torch.nn.utils.clip_grads_with_norm_(parameters, clip, norm)
+        with _reporting_changes(regularizers, step):
+            optimizer.step()
+        return loss
+
+    def compute_losses(
+        self, examples: Sequence[Example], replayed: frozenset[Example], interlude: Interlude | None
+    ) -> Losses:
+        """The forward pass: the backbone's loss terms, and each distiller's."""
+        backbone, teacher = self.tracker.backbone, self.teacher
+        batch, origin = backbone.collate(examples), self.step.origin(examples, replayed)
+        if interlude is not None:
+            with self.step.compute.autocast():
+                output = backbone(batch, interlude.taps)
+            return interlude.losses(output.taps, origin)
+        distillers = self.recipe.distillers if self.step.number > 0 else ()
+        with self.step.compute.autocast():
+            student = backbone(batch, _taps_read_by(distillers, backbone))
+            targets = teacher.taps_for(examples, batch, student) if teacher else {}
+        losses = dict(student.losses)
+        for distiller in distillers:
+            terms = distiller.losses(student.taps, targets, origin)
+            losses |= {f"{distiller.name}/{name}": term for name, term in terms.items()}
+        return losses
+
+    def _phases(self, stored: Sequence[Dialogue]) -> Sequence[Phase]:
+        usual = Phase(
+            dialogues=self.step.task.train,
+            epochs=self.settings.epochs,
+            replay=stored if self.settings.replay else (),
+            replay_share=self.settings.replay_share,
+        )
+        return self.recipe.method.phases(self.step, self.tracker.backbone.phases(self.step, usual))
+
+    def _dev_set(
+        self, task: Task, earlier: Sequence[Task], stored: Sequence[Dialogue]
+    ) -> list[Dialogue]:
+        selection = self.tracker.protocol.selection
+        if selection == "seen" and earlier:
+            return [dialogue for seen in (*earlier, task) for dialogue in seen.dev]
+        return [*task.dev, *stored] if task.dev and selection != "none" else []
+
+    def _new_teacher(self) -> Teacher | None:
+        distillers = [each for each in self.recipe.distillers if each.needs_teacher]
+        if self.step.number == 0 or not distillers:
+            return None
+        backbone = self.tracker.backbone
+        return Teacher(backbone, _taps_read_by(distillers, backbone), self.settings)
+
+    def _new_optimizer(self) -> Optimizer:
+        parameters = self.step.parameters
+        pretrained = self.tracker.backbone.pretrained_parameters()
         groups = [
             {
                 "params": [parameters[name] for name in parameters if (name in pretrained) == old],
@@ -128,47 +258,43 @@ class Training:
         ]
         return torch.optim.AdamW(groups, weight_decay=self.settings.weight_decay, fused=True)
 
-    def _save(
-        self, phase: int, course: Schedule, optimizer: torch.optim.Optimizer, best: dict[str, Any]
-    ) -> None:
-        if self.checkpoint is None or not self.updater.step.ranks.is_rank_zero:
-            return
-        moments = optimizer.state_dict()["state"]
-        state = {
-            "phase": phase,
-            "course": asdict(course),
-            "effort": asdict(self.effort),
-            "weights": self.updater.backbone.state_dict(),
-            "best": best,
-            "optimizer": {str(place): state for place, state in moments.items()},
-            "regularizers": {each.name: each.state for each in self.updater.recipe.regularizers},
-        }
-        save_tree(self.checkpoint, state)
+    def _finite(self, terms: Mapping[str, Tensor], norm: Tensor) -> tuple[float, float]:
+        """The loss and the gradient's norm, read in one synchronisation with the device."""
+        *values, length = torch.stack([*terms.values(), norm]).tolist()
+        if math.isfinite(sum(values) + length):
+            return sum(values), length
+        names = [name for name, each in zip(terms, values, strict=True) if not math.isfinite(each)]
+        what = f"The loss ({', '.join(names)})" if names else "The gradient"
+        raise TrainingError(
+            f"{what} is not finite on task '{self.step.task.name}', so training stopped before "
+            "the update. Try a lower --lr, or --set precision=fp32."
+        )
 
-    def _restore(self) -> dict[str, Any] | None:
-        if self.checkpoint is None:
-            return None
-        found = self.updater.step.ranks.all_gather(self.checkpoint.exists())
-        if not any(found):
-            return None
-        if not all(found):
-            raise InputError(f"To resume, every machine must be able to read {self.checkpoint}.")
-        saved: dict[str, Any] = load_tree(self.checkpoint, self.tracker.device)
-        self.updater.backbone.load_state_dict(saved.pop("weights"))
-        self.effort = TrainingStats(**saved["effort"])
-        for regularizer in self.updater.recipe.regularizers:
-            regularizer.state = saved["regularizers"][regularizer.name]
-        return saved
+
+def _taps_read_by(distillers: Sequence[Distiller], backbone: Backbone) -> frozenset[str]:
+    wanted = {tap for each in distillers for tap in each.requires | each.optional}
+    return frozenset(backbone.provides & wanted)
+
+
+@contextmanager
+def _reporting_changes(regularizers: Sequence[Regularizer], step: TrackerStep) -> Iterator[None]:
+    """Measuring an update costs a copy of the weights, so it is done only if someone listens."""
+    listeners = [r for r in regularizers if type(r).after_update is not Regularizer.after_update]
+    parameters = step.parameters if listeners else {}
+    before = {name: each.detach().clone() for name, each in parameters.items()}
+    yield
+    changes = {name: parameters[name].detach() - old for name, old in before.items()}
+    for regularizer in listeners:
+        regularizer.after_update(step, changes)
 
 
 @contextmanager
 def _training_only(backbone: Backbone, phase: Phase) -> Iterator[None]:
+    """Freeze every parameter that the phase does not train."""
     trainable = {name: each for name, each in backbone.named_parameters() if each.requires_grad}
     names = trainable.keys() if phase.trains is None else phase.trains
-    if strangers := names - trainable.keys():
-        raise PluginError(
-            f"The phase '{phase.name}' names no trainable parameter: {min(strangers)}."
-        )
+    if missing := names - trainable.keys():
+        raise PluginError(f"The phase '{phase.name}' names no trainable parameter: {min(missing)}.")
     if not names:
         raise PluginError(f"The phase '{phase.name}' has no parameter to train.")
     for name, parameter in trainable.items():

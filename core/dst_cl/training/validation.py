@@ -1,38 +1,30 @@
-"""Scoring a tracker on several tasks at once."""
+"""Predicting and scoring during a run, with the dialogues shared out among the processes."""
 
 from collections.abc import Sequence
+from itertools import cycle, islice
 
-from attrs import evolve, frozen
+from attrs import evolve
 
-from dst_cl.data.streams import Task
-from dst_cl.training.processes import ProcessGroup
-from dst_cl.model.tracker import Tracker, predictions
+from dst_cl.data.dialogues import Dialogue, numbered
 from dst_cl.evaluation.predictions import Prediction
 from dst_cl.evaluation.scorer import Scores, score_predictions, scored_part
+from dst_cl.model.tracker import Tracker
+from dst_cl.training.processes import ProcessGroup
 
 
-@frozen
-class Evaluation:
-    predictions: list[Prediction]
-    pooled: Scores
-    by_task: dict[str, Scores]
+def predictions(
+    tracker: Tracker, dialogues: Sequence[Dialogue], ranks: ProcessGroup
+) -> list[Prediction]:
+    """The part of each turn's prediction that the protocol scores, in the dialogues' order."""
+    shards = [*map(iter, ranks.all_gather([*tracker.predict(ranks.shard(dialogues))]))]
+    return [
+        evolve(prediction, state=scored_part(prediction.state, turn, tracker.protocol))
+        for dialogue, shard in zip(dialogues, cycle(shards))
+        for turn, prediction in zip(dialogue.turns, islice(shard, len(dialogue.turns)), strict=True)
+    ]
 
-    @property
-    def per_task(self) -> dict[str, float]:
-        return {task: scores.jga for task, scores in self.by_task.items()}
 
-
-def evaluate(tracker: Tracker, tasks: Sequence[Task], split: str, ranks: ProcessGroup) -> Evaluation:
-    protocol, slots = tracker.protocol, tracker.slots
-    pooled, by_task = [], {}
-    for task in tasks:
-        dialogues = task.split(split)
-        turns = (turn for dialogue in dialogues for turn in dialogue.turns)
-        made = [
-            evolve(prediction, state=scored_part(prediction.state, turn, protocol))
-            for prediction, turn in zip(predictions(tracker, dialogues, ranks), turns, strict=True)
-        ]
-        by_task[task.name] = score_predictions(made, dialogues, protocol, slots)
-        pooled += made
-    gold = [dialogue for task in tasks for dialogue in task.split(split)]
-    return Evaluation(pooled, score_predictions(pooled, gold, protocol, slots), by_task)
+def scores(tracker: Tracker, dialogues: Sequence[Dialogue], ranks: ProcessGroup) -> Scores:
+    gold = numbered(dialogues)
+    made = predictions(tracker, gold, ranks)
+    return score_predictions(made, gold, tracker.protocol, tracker.slots)

@@ -3,11 +3,11 @@
 import hashlib
 import logging
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar, Literal
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from dst_cl import SPLITS, Benchmark, Dialogue, Source, Stream, Task
+from dst_cl import SPLITS, Benchmark, Dialogue, Source, Stream, Task, split_tasks
 
 logger = logging.getLogger(__name__)
 
@@ -18,18 +18,26 @@ class Files(Benchmark):
     """The dialogues of --data, in any known format. Tasks come in order of first appearance."""
 
     name = "files"
+    former_defaults: ClassVar[Mapping[str, Any]] = {"split_by": "id"}
+
+    @frozen
+    class Options:
+        split_by: Literal["words", "id"] = "words"
+        """`id` is for format 1's runs, which could train on a dialogue and test on its copy."""
 
     def load(self, source: Source) -> Stream:
         # Every split, or tuning would take a missing test set for one to set aside.
         tasks = evolve(source, splits=SPLITS).tasks()
-        return Stream(tuple(_task(name, dialogues) for name, dialogues in tasks.items()))
+        if self.options.split_by == "id":
+            return Stream(tuple(_split_by_id(*each) for each in tasks.items()))
+        return Stream(split_tasks(tasks))
 
     def defaults(self, backbone: str, stream: Stream) -> Mapping[str, Any]:
         """Users' tasks are smaller than a benchmark's, so they can afford more epochs."""
         return {"epochs": 16} if backbone == "pointer" else {}
 
 
-def _task(name: str, dialogues: list[Dialogue]) -> Task:
+def _split_by_id(name: str, dialogues: list[Dialogue]) -> Task:
     splits: dict[str, list[Dialogue]] = {"train": [], "dev": [], "test": []}
     for dialogue in dialogues:
         splits[dialogue.split or "train"].append(dialogue)

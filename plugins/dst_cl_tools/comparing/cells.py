@@ -8,18 +8,18 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from dst_cl_tools.comparing.grid import Grid, folder_name
+from dst_cl.api.initial_model import model_fingerprint, model_layer
+from dst_cl.api.run_folder import Journal, RunFolder
+from dst_cl.api.stream import check_stream
 from dst_cl.config.layers import LIST_SECTIONS, Layer, flatten, merge
 from dst_cl.config.plan import Plan, make_plan
 from dst_cl.config.recipe import described
 from dst_cl.data.streams import Stream
 from dst_cl.errors import InputError, unknown
 from dst_cl.registry import Registry
+from dst_cl_tools.comparing.grid import Grid, folder_name
 from dst_cl_tools.reporting.labels import Label
 from dst_cl_tools.reporting.variants import method_name, training_settings
-from dst_cl.api.run_folder import Journal, RunFolder
-from dst_cl.api.stream import check_stream
-from dst_cl.api.initial_model import model_fingerprint, model_layer
 
 _OF_THE_STREAM = ("benchmark", "protocol", "data", "encoding", "tasks", "eval_split", "preset")
 _STREAMS_HELD = 4
@@ -71,7 +71,9 @@ class _Planner:
             # The flags also come first, or naming a method would drop the variant's own parts.
             shared = [grid.common, grid.streams[stream], grid.flags]
             settings = merge([*shared, variant.settings, grid.flags, replicate])
-            model = models.get(variant.source) or model_layer(settings.get("from_model"))
+            model = models.get(variant.source) or model_layer(
+                settings.get("from_model"), self._registry
+            )
             plan, _ = self._plan(settings, model, name)
             models[name] = flatten({"backbone": described(plan.backbone)})
 
@@ -91,13 +93,16 @@ class _Planner:
 
     def _checked(self, cell: Cell, expected_model: Layer) -> Cell:
         waits, source = cell.source in self._unfinished, cell.settings.get("from_model")
-        model = expected_model if waits else model_layer(source)
-        plan, fingerprint = self._plan(cell.settings, model, str(cell.label))
-        folder, config = RunFolder(cell.folder), plan.config()
+        model = expected_model if waits else model_layer(source, self._registry)
+        folder = RunFolder(cell.folder)
+        recorded = folder.recorded_settings(self._registry)
+        plan, fingerprint = self._plan(merge([recorded, cell.settings]), model, str(cell.label))
+        config = plan.config()
         folder.check_free(resume=True)
         if not waits:
             folder.earlier(
-                Journal(config, fingerprint, model_fingerprint(plan.settings.from_model))
+                Journal(config, fingerprint, model_fingerprint(plan.settings.from_model)),
+                self._registry,
             )
         if waits or not folder.results.exists():
             self._unfinished.add(cell.folder)

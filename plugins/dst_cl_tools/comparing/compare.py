@@ -8,24 +8,24 @@ from typing import Any
 
 from attrs import evolve
 
-from dst_cl_tools.comparing.cells import Cell, cells_of
-from dst_cl_tools.comparing.grid import read_grid
+from dst_cl.api.run import run
 from dst_cl.config.layers import Config, flatten, refuse_empty
 from dst_cl.data.files import PathLike
 from dst_cl.errors import TrainingError, printable, unknown
 from dst_cl.hooks.method import Method
 from dst_cl.model.devices import choose_device
-from dst_cl.training.processes import refuse_torchrun
+from dst_cl.model.storage.atomic import write_text
 from dst_cl.registry import Registry
+from dst_cl.training.observers import Observers, chosen_observers
+from dst_cl.training.processes import refuse_torchrun
+from dst_cl_tools.comparing.cells import Cell, cells_of
+from dst_cl_tools.comparing.grid import read_grid
+from dst_cl_tools.many.jobs import Outcome
+from dst_cl_tools.many.run_many import check_workers, run_many
 from dst_cl_tools.reporting.labels import Manifest
 from dst_cl_tools.reporting.metrics import check_metrics
 from dst_cl_tools.reporting.report import report
 from dst_cl_tools.reporting.summary import Summary
-from dst_cl_tools.many.jobs import Outcome
-from dst_cl_tools.many.run_many import check_workers, run_many
-from dst_cl.training.observers import Observers, chosen_observers
-from dst_cl.api.run import run
-from dst_cl.model.storage.atomic import write_text
 
 
 def compare(

@@ -4,11 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import combinations, pairwise
+from itertools import combinations
 
 from attrs import frozen
 
 from dst_cl.data.dialogues import DONTCARE, Dialogue, domain_of, normalized, text_digest
+from dst_cl.data.user_tasks import partial_state_warnings
 
 _ALIKE = 0.88
 _NAMED = 3
@@ -48,13 +49,14 @@ def audit(dialogues: Sequence[Dialogue]) -> Audit:
         for slot, counts in slots.items()
         if (values := counts.unspelled)
     ]
+    partial = [Finding("partial_states", each) for each in partial_state_warnings(dialogues)]
     return Audit(
         dialogues=len(dialogues),
         turns=sum(len(dialogue.turns) for dialogue in dialogues),
         splits=dict(Counter(dialogue.split for dialogue in dialogues)),
         tasks=dict(Counter(dialogue.task for dialogue in dialogues)),
         slots=slots,
-        findings=[*partial_states(dialogues), *_repeats(dialogues), *_similar(slots), *unspelled],
+        findings=[*partial, *_repeats(dialogues), *_similar(slots), *unspelled],
     )
 
 
@@ -77,21 +79,6 @@ def _slot_counts(dialogues: Sequence[Dialogue]) -> dict[str, SlotCounts]:
         )
         for slot in sorted(uses)
     }
-
-
-def partial_states(dialogues: Sequence[Dialogue]) -> Iterator[Finding]:
-    """In whole states, a filled slot is nearly always still filled a turn later."""
-    kept: defaultdict[str, list[bool]] = defaultdict(list)
-    for dialogue in dialogues:
-        for turn, later in pairwise(dialogue.turns):
-            kept[dialogue.task] += [slot in later.state for slot in turn.state]
-    for task, fates in kept.items():
-        if (lost := fates.count(False)) > len(fates) / 2:
-            yield Finding(
-                "partial_states",
-                f"{lost} of {len(fates)} values{f' in {task}' if task else ''} are gone one turn "
-                "later. Each turn needs the whole state, not only what changed.",
-            )
 
 
 def _repeats(dialogues: Sequence[Dialogue]) -> Iterator[Finding]:

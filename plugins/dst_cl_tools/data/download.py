@@ -10,8 +10,8 @@ from dst_cl.config.benchmarks import source_of
 from dst_cl.data.files import reading
 from dst_cl.errors import InputError
 from dst_cl.hooks.sources import Benchmark
-from dst_cl.registry import Registry
 from dst_cl.model.storage.atomic import staged
+from dst_cl.registry import Registry
 
 
 def download(

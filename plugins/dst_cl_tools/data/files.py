@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from dst_cl.config.benchmarks import read_dialogues
-from dst_cl_tools.data.audit import Audit, audit
 from dst_cl.data.files import PathLike, reading
 from dst_cl.data.records import to_record
 from dst_cl.errors import InputError
-from dst_cl.registry import Registry
 from dst_cl.model.storage.atomic import write_json_lines
+from dst_cl.registry import Registry
+from dst_cl_tools.data.audit import Audit, audit
 
 
 def check_data(

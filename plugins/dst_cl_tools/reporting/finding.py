@@ -6,12 +6,14 @@ from functools import cache
 from glob import glob
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from dst_cl.errors import InputError
-from dst_cl_tools.reporting.labels import MANIFEST, Label, Manifest
 from dst_cl.api.run_folder import RunFolder
+from dst_cl.config.history import with_former_defaults
+from dst_cl.errors import InputError
 from dst_cl.evaluation.results import Results
+from dst_cl.registry import Registry
+from dst_cl_tools.reporting.labels import MANIFEST, Label, Manifest
 
 logger = logging.getLogger(__name__)
 
@@ -28,10 +30,11 @@ class Found:
 
 def find_runs(folders: Sequence[Path]) -> list[Found]:
     """In the order of `folders`, and within each, in the order of its comparison."""
-    manifest_in = cache(Manifest.load)
+    manifest_in, registry = cache(Manifest.load), Registry.installed()
 
     def found(folder: Path) -> tuple[tuple[Path, int], Found]:
         results, place = Results.load(folder), folder.absolute()
+        results = evolve(results, config=with_former_defaults(results.config, registry))
         model = results.from_fingerprint[:8]
         for above in (each for each in place.parents if (each / MANIFEST).is_file()):
             manifest, name = manifest_in(above), place.relative_to(above).as_posix()

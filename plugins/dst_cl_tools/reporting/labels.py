@@ -4,11 +4,10 @@ from pathlib import Path
 
 from attrs import field, frozen
 
+from dst_cl.data.documents import FORMAT, converter, read_document
 from dst_cl.data.files import reading
-from dst_cl.evaluation.results import converter, read_document
 from dst_cl.model.storage.atomic import write_json
 
-MANIFEST_FORMAT = 1
 MANIFEST = "compare.json"
 
 
@@ -36,11 +35,11 @@ class Manifest:
     """By folder, relative to the comparison's."""
     baseline: str = ""
     metrics: tuple[str, ...] = ()
-    format: int = MANIFEST_FORMAT
+    format: int = FORMAT
 
     @classmethod
     def load(cls, folder: Path) -> "Manifest":
-        return read_document(folder / MANIFEST, cls, MANIFEST_FORMAT, "a list of compared runs")
+        return read_document(folder / MANIFEST, cls, "a list of compared runs")
 
     def add_to(self, folder: Path) -> None:
         """A command that asks for only some of the folder's runs changes nothing of the rest."""

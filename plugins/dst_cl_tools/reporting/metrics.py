@@ -39,7 +39,9 @@ def _scored_tasks(run: Results) -> Mapping[str, Scores]:
 
 def columns(run: Results, names: Sequence[str] = ()) -> dict[str, str]:
     """Each figure's key and heading. A metric of tasks gives a key `metric:task` for each."""
-    if not names:
+    if not names and run.independent:
+        names = ["mean_task_jga", "whole_jga", TIME]
+    elif not names:
         stream = ["average_jga", "mean_task_jga"] if len(run.steps) > 1 else []
         tasks = ["task_jga"] if run.held_out or (run.start and not stream) else []
         names = ["whole_jga", *stream, *tasks, "forgetting", "forward_transfer", TIME]

@@ -8,15 +8,16 @@ from attrs import frozen
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dst_cl._version import __version__
+from dst_cl.api.run_folder import RunFolder
+from dst_cl.data.dialogues import ByTask
+from dst_cl.evaluation.analysis import Analysis
+from dst_cl.evaluation.mistakes import Mistake
+from dst_cl.evaluation.results import Results
+from dst_cl.model.storage.dialogues import STORED, read_stored
 from dst_cl_tools.reporting import comparison_plots, run_plots
 from dst_cl_tools.reporting.drawing import Plot
 from dst_cl_tools.reporting.sheets import Sheet, sheets
 from dst_cl_tools.reporting.tables import SummaryRow, SummaryTable
-from dst_cl.evaluation.analysis import Analysis
-from dst_cl.api.run_folder import RunFolder
-from dst_cl.evaluation.results import Results
-from dst_cl.evaluation.mistakes import Mistake
-from dst_cl.model.storage.dialogues import STORED, ByTask, read_stored
 
 _WRONG_TURNS = 20
 _DIALOGUES_OF_A_TASK = 5

@@ -8,6 +8,7 @@ from dst_cl.config.layers import refuse_empty
 from dst_cl.data.files import PathLike, reading
 from dst_cl.errors import InputError, unknown
 from dst_cl.hooks.component import split_names
+from dst_cl.model.storage.atomic import write_text
 from dst_cl_tools.reporting.finding import find_runs
 from dst_cl_tools.reporting.labels import Label, Manifest
 from dst_cl_tools.reporting.metrics import check_metrics
@@ -15,7 +16,6 @@ from dst_cl_tools.reporting.page import render, section_of
 from dst_cl_tools.reporting.summary import Summary
 from dst_cl_tools.reporting.tables import tabulate
 from dst_cl_tools.reporting.variants import method_name
-from dst_cl.model.storage.atomic import write_text
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from statistics import fmean
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 
+from dst_cl.evaluation.results import Results
 from dst_cl_tools.reporting.drawing import COLOURS, Plot, finished, label, new_axes, styled
 from dst_cl_tools.reporting.tables import SummaryRow
-from dst_cl.evaluation.results import Results
 
 _WORST_SLOTS = 15
 _MOST_SIMILARITIES = 75

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
-from attrs import asdict, field, frozen
+from attrs import asdict, evolve, field, frozen
 
-from dst_cl.data.streams import SYNTHETIC
+from dst_cl.data.streams import SYNTHETIC, Protocol
+from dst_cl.evaluation.results import Results
 from dst_cl_tools.reporting.finding import Found
 from dst_cl_tools.reporting.metrics import columns, every_key, figure
 from dst_cl_tools.reporting.statistics import Estimate, estimate
 from dst_cl_tools.reporting.variants import Variant, base_of, variants_of
-from dst_cl.evaluation.results import Results
 
 _TASKS_NAMED = 3
 _OF_THE_METHOD = ("method", "memory", "memory_size", "replay", "distill", "regularizer")
@@ -46,9 +46,14 @@ def tabulate(
     groups: defaultdict[Hashable, list[Found]] = defaultdict(list)
     for found in runs:
         run = found.results
-        terms = (run.protocol, run.config["eval_split"], frozenset(run.start))
+        terms = (_protocol_asked(run), run.config["eval_split"], frozenset(run.start))
         groups[run.unordered_fingerprint, terms].append(found)
     return tuple(_table(group, baseline, metrics) for group in groups.values())
+
+
+def _protocol_asked(run: Results) -> Protocol:
+    """Runs under one protocol share a table, whether or not their methods select an epoch."""
+    return evolve(run.protocol, selection=run.config["protocol"]["selection"])
 
 
 def _table(group: Sequence[Found], baseline: str, metrics: Sequence[str]) -> SummaryTable:
@@ -109,7 +114,8 @@ def _other_differences(variants: Sequence[Variant]) -> list[str]:
 def _caption(variants: Sequence[Variant]) -> str:
     runs = [run for variant in variants for run in variant.runs.values()]
     run, others = runs[0], _other_differences(variants)
-    protocol = ", ".join(f"{key} {value}" for key, value in asdict(run.protocol).items())
+    applied = run.protocol if len({each.protocol for each in runs}) == 1 else _protocol_asked(run)
+    protocol = ", ".join(f"{key} {value}" for key, value in asdict(applied).items())
     seeds = sorted({each.config["seed"] for each in runs})
     orders = len({each.fingerprint for each in runs})
     parts = [

@@ -8,11 +8,11 @@ from typing import Any
 
 from attrs import frozen
 
+from dst_cl.api.run_folder import MAY_CHANGE
 from dst_cl.config.layers import NONE, Layer, flatten
+from dst_cl.evaluation.results import Results
 from dst_cl_tools.reporting.finding import Found
 from dst_cl_tools.reporting.labels import Label
-from dst_cl.api.run_folder import MAY_CHANGE
-from dst_cl.evaluation.results import Results
 
 logger = logging.getLogger(__name__)
 

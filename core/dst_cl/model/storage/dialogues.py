@@ -1,15 +1,13 @@
 """The dialogues that a model holds. They share one file, so that erasing is one atomic write."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
-from dst_cl.data.dialogues import Dialogue
+from dst_cl.data.dialogues import ByTask
 from dst_cl.data.files import read_json, reading
 from dst_cl.data.records import from_record, to_record
 from dst_cl.model.storage.atomic import write_json
 
 STORED = "dialogues.json"
-ByTask = Mapping[str, tuple[Dialogue, ...]]
 
 
 def write_stored(folder: Path, memory: ByTask, checks: ByTask) -> None:

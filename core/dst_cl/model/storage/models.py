@@ -6,20 +6,23 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
-from attrs import asdict, field, frozen
+from attrs import asdict, frozen
 
 from dst_cl._version import __version__
+from dst_cl.config.history import with_former_defaults
+from dst_cl.data.dialogues import ByTask
+from dst_cl.data.documents import FORMAT, check_format, converter
 from dst_cl.data.files import read_json, reading
-from dst_cl.data.streams import Protocol
+from dst_cl.data.schema import Schema
+from dst_cl.data.streams import LearnedTask, Protocol
 from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.component import fill_options
-from dst_cl.registry import Registry
 from dst_cl.model.storage.atomic import staged, write_json
-from dst_cl.model.storage.dialogues import ByTask, read_stored, write_stored
+from dst_cl.model.storage.dialogues import read_stored, write_stored
 from dst_cl.model.storage.tensors import load_tree, load_weights, save_tree, save_weights
+from dst_cl.registry import Registry
 
-MODEL_FORMAT = 1
 _MANIFEST = "model.json"
 
 
@@ -43,18 +46,6 @@ class Architecture:
 
 
 @frozen
-class LearnedTask:
-    """One lesson. A task that got more data later has several."""
-
-    name: str
-    slots: tuple[str, ...]
-    fingerprint: str
-    """A SHA-256 of the training dialogues."""
-    digests: tuple[str, ...] = field(repr=False)
-    """Of each one's words, so that none is later taken for unseen."""
-
-
-@frozen
 class SavedModel:
     backbone: Backbone
     architecture: Architecture
@@ -63,8 +54,9 @@ class SavedModel:
     memory: ByTask
     checks: ByTask
     memory_choice: dict[str, Any]
-    habits: dict[str, Any]
+    training_settings: dict[str, Any]
     regularizer_states: dict[str, dict[str, Any]]
+    schema: Schema
 
 
 def check_free(folder: Path) -> None:
@@ -82,13 +74,14 @@ def check_free(folder: Path) -> None:
 def write_model(folder: Path, model: SavedModel) -> None:
     check_free(folder)
     manifest = {
-        "format": MODEL_FORMAT,
+        "format": FORMAT,
         "written_by": __version__,
         **asdict(model.architecture),
         "protocol": asdict(model.protocol),
         "tasks": [asdict(task) for task in model.tasks],
         "memory_choice": model.memory_choice,
-        "habits": model.habits,
+        "training_settings": model.training_settings,
+        "schema": converter.unstructure(model.schema),
     }
     with staged(folder.resolve()) as draft:
         (draft / "backbone").mkdir(parents=True)
@@ -106,29 +99,27 @@ def _checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def check_format(document: Any, newest: int, path: Path) -> None:
-    with reading(path, "a file of dst-cl"):
-        if document["format"] > newest:
-            raise InputError(
-                f"{path} has format {document['format']}, and this release reads up to {newest}. "
-                "Upgrade dst-cl."
-            )
-
-
 def read_manifest(folder: Path) -> tuple[Path, Any]:
     """The model's own folder, and its manifest. `folder` may also be a finished run's."""
     for candidate in (folder, folder / "model"):
         if (candidate / _MANIFEST).is_file():
             manifest = read_json(candidate / _MANIFEST)
-            check_format(manifest, MODEL_FORMAT, candidate / _MANIFEST)
-            return candidate, manifest
+            check_format(manifest, candidate / _MANIFEST)
+            return candidate, _from_format_1(manifest) if manifest["format"] == 1 else manifest
     raise InputError(f"{folder}: not a saved model, since it holds no {_MANIFEST}.")
 
 
-def read_architecture(folder: Path) -> Architecture:
+def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
+    renamed = {"habits": "training_settings"}
+    return {"schema": {}, **{renamed.get(key, key): value for key, value in manifest.items()}}
+
+
+def read_architecture(folder: Path, registry: Registry) -> Architecture:
     folder, manifest = read_manifest(folder)
     with reading(folder, "a whole model"):
-        return Architecture(dict(manifest["backbone"]), manifest["wrapped_by"])
+        stored = {"backbone": dict(manifest["backbone"]), "method": manifest["wrapped_by"]}
+        config = with_former_defaults(stored, registry)
+        return Architecture(config["backbone"], config["method"])
 
 
 def read_fingerprint(folder: Path) -> str:
@@ -138,10 +129,12 @@ def read_fingerprint(folder: Path) -> str:
         return str(manifest["checksums"]["weights.safetensors"])
 
 
-def read_training_settings(folder: Path) -> dict[str, Any]:
+def read_training_settings(folder: Path, registry: Registry) -> dict[str, Any]:
+    """The method and the protocol that a model last learned with."""
     folder, manifest = read_manifest(folder)
     with reading(folder, "a whole model"):
-        return dict(manifest["habits"])
+        settings = with_former_defaults(manifest["training_settings"], registry)
+        return {**settings, "protocol": dict(manifest["protocol"])}
 
 
 def read_model(
@@ -149,7 +142,7 @@ def read_model(
 ) -> SavedModel:
     """`architecture` may differ from the saved one in the backbone's adjustable options."""
     folder, manifest = read_manifest(folder)
-    architecture = architecture or read_architecture(folder)
+    architecture = architecture or read_architecture(folder, registry)
     with reading(folder, "a whole model"):
         for name, checksum in manifest["checksums"].items():
             if not (folder / name).is_file():
@@ -173,6 +166,7 @@ def read_model(
             tasks,
             *read_stored(folder),
             dict(manifest["memory_choice"]),
-            dict(manifest["habits"]),
+            with_former_defaults(manifest["training_settings"], registry),
             load_tree(folder / "regularizers.safetensors", device),
+            converter.structure(manifest["schema"], Schema),
         )
