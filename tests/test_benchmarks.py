@@ -126,6 +126,7 @@ class TestRealData:
         stream = load_benchmark("sgd", real_data / "sgd")
         assert stream.stats()["dialogues"] == {"train": 3217, "dev": 1073, "test": 1080}
         assert stream.stats()["turns"] == {"train": 27914, "dev": 8579, "test": 9003}
+        assert stream.protocol.state == "framed"
         assert ids_checksum(stream) == Sgd.ids_sha256
         assert all({*each.slots} <= {*task.slots} for task in stream.tasks for each in task.train)
 

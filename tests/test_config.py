@@ -68,6 +68,10 @@ def test_the_paper_preset_is_kpns(resolve):
         "fresh_lr_factor": 1,
         "memory_size": 50,
         "replay_share": 0,
+        "replay_order": "shuffled",
+        "schedule": "constant",
+        "warmup": 0,
+        "clip": 0,
         "protocol.selection": "seen",
         "distill.efd.weight": 0.2,
         "distill.dfd.weight": 0.2,
@@ -77,6 +81,11 @@ def test_the_paper_preset_is_kpns(resolve):
     }
     config = resolve(preset="paper")
     assert {key: config[key] for key in expected} == expected
+
+
+def test_the_paper_preset_follows_kpns_program_on_sgd(resolve, toy_data):
+    config = resolve(preset="paper", benchmark="sgd")
+    assert (config["batch_size"], config["replay_order"]) == (3, "last")
 
 
 def test_a_flag_replaces_a_component_of_a_saved_configuration_whole(resolve):

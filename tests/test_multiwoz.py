@@ -85,7 +85,7 @@ def test_the_benchmarks_score_normalized_labels_of_the_thirty_slots(original):
         }
     )
     (task,) = load_benchmark("multiwoz", folder, tasks="hotel").tasks
-    expected = {"hotel-type": ("guest house",), "hotel-area": ("east|west", "east", "west")}
+    expected = {"hotel-type": ("guest house",), "hotel-area": ("east|west",)}
     assert first_state(task.test) == expected
     assert (task.schema.slots.keys(), [*task.schema.domains]) == ({*task.slots}, ["hotel"])
 
@@ -102,3 +102,27 @@ def test_every_slot_is_described_in_normalized_words():
     assert SCHEMA.slots.keys() == {slot for slots in SLOTS.values() for slot in slots}
     for name, slot in SCHEMA.slots.items():
         assert all(normalized_label(name, each) == each for each in slot.allowed + slot.examples)
+
+
+def test_a_domain_is_scored_from_its_schema_alone(run, original):
+    folder = original({"hotel": {"semi": {"area": "east"}}})
+    settings = {"benchmark.domain": "hotel", "benchmark.subset": 0}
+    results = run(benchmark="multiwoz-single", data=folder, settings=settings)
+    assert (results.steps[0].train_turns, results.scores.turns) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "added", "former"), [("multiwoz", "labels", "raw"), ("files", "split_by", "id")]
+)
+def test_a_run_of_format_1_keeps_its_labels(run, original, benchmark, added, former):
+    folder = original({"hotel": {"semi": {"type": "guesthouse|hotel"}}})
+    arguments = {"benchmark": benchmark, "data": folder, "tasks": "hotel"}
+    settings = {f"benchmark.{added}": former}
+    (task,) = load_benchmark(**arguments, settings=settings).tasks
+    assert first_state(task.test) == {"hotel-type": ("guesthouse|hotel",)}
+
+    old = run(**arguments, settings=settings, epochs=1)
+    stored = old.to_dict() | {"format": 1, "first_format": 1}
+    del stored["config"]["benchmark"][added]
+    (old.folder / "results.json").write_text(json.dumps(stored))
+    assert run(**arguments, epochs=1, out=old.folder, resume=True).fingerprint == old.fingerprint

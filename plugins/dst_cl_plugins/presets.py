@@ -55,7 +55,7 @@ class Paper(Preset):
             raise InputError(f"The preset 'paper' is for {' and '.join(_PAPERS)}, not {backbone}.")
         settings = {"replay_share": 0.0, **_PAPERS[backbone]}
         if backbone == "somdst" and benchmark == Sgd.name:
-            settings["batch_size"] = 3
+            settings |= {"batch_size": 3, "replay_order": "last"}
         if backbone == "trade" and benchmark == Expansion.name:
             settings["batch_size"] = Expansion.batch_size
         return settings

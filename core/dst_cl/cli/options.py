@@ -36,7 +36,7 @@ encoding = click.option(
 )
 tasks = click.option("--tasks", metavar="A,B", help="Only these tasks, in this order.")
 split = click.option("--split", metavar="FILE", help="The benchmark's split, as dialogue ids.")
-order = click.option("--order", type=int, help="Which of the benchmark's task orders.")
+order = click.option("--order", type=int, help="Which order of the tasks. 1 is as they are listed.")
 device = click.option("--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")
 backbone = click.option("--backbone", metavar="NAME", help="The tracker model.")
 encoder = click.option("--encoder", metavar="NAME", help="Its Hugging Face model: name or folder.")

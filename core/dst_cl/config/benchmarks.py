@@ -1,12 +1,14 @@
 """Loading the stream that a run's settings ask for."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from random import Random
 from typing import Any
 
-from attrs import evolve
+from attrs import evolve, fields_dict
 
 from dst_cl.config.layers import Layer, flatten, name_objects, refuse_empty, section_of
 from dst_cl.config.settings import Settings
@@ -18,6 +20,8 @@ from dst_cl.hooks.component import fill_options, plain_options
 from dst_cl.hooks.method import Defaults
 from dst_cl.hooks.sources import Benchmark, Source
 from dst_cl.registry import Registry
+
+_MOST_ORDERS = 1000
 
 
 def load_benchmark(
@@ -78,8 +82,33 @@ def build_benchmark(layer: Layer, registry: Registry) -> Benchmark:
     if name is None:
         defaults = default_choices(registry)
         name = defaults.data_benchmark if layer.get("data") else defaults.benchmark
-    benchmark: Benchmark = registry.get("benchmark", str(name))(**section_of(layer, "benchmark"))
-    return benchmark
+    kind: type[Benchmark] = registry.get("benchmark", str(name))
+    options = section_of(layer, "benchmark")
+    if not _has_own_orders(kind):
+        options.pop("order", None)
+    return kind(**options)
+
+
+def drawn_order(benchmark: Benchmark, layer: Layer) -> int:
+    """The number of the order that the core puts the tasks in. The first is the benchmark's."""
+    order = 1 if _has_own_orders(type(benchmark)) else layer.get("benchmark.order", 1)
+    if type(order) is not int or not 1 <= order <= _MOST_ORDERS:
+        raise InputError(f"The task order must be from 1 to {_MOST_ORDERS}, not {order!r}.")
+    return order
+
+
+def _has_own_orders(kind: type[Benchmark]) -> bool:
+    return "order" in fields_dict(kind.Options)
+
+
+def _in_order(names: tuple[str, ...], order: int) -> tuple[str, ...]:
+    """Each number gives another order, which does not depend on the run's seed."""
+    if order > (possible := math.factorial(len(names))):
+        raise InputError(f"There is no order {order}: these tasks have only {possible}.")
+    rng, orders = Random(0), {names: None}
+    while len(orders) < order:
+        orders[tuple(sorted(names, key=lambda _: rng.random()))] = None
+    return [*orders][-1]
 
 
 def load_stream(benchmark: Benchmark, layer: Layer, registry: Registry) -> Stream:
@@ -93,6 +122,7 @@ def load_stream(benchmark: Benchmark, layer: Layer, registry: Registry) -> Strea
             raise unknown("task", name, tasks)
         if times > 1:
             raise InputError(f"The task '{name}' is listed twice.")
+    chosen = _in_order(chosen, drawn_order(benchmark, layer))
     return evolve(
         stream,
         tasks=tuple(_labelled(tasks[name], splits) for name in chosen),

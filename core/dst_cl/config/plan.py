@@ -9,7 +9,13 @@ from typing import Any
 
 from attrs import evolve, fields_dict, frozen
 
-from dst_cl.config.benchmarks import build_benchmark, default_choices, load_stream, with_protocol
+from dst_cl.config.benchmarks import (
+    build_benchmark,
+    default_choices,
+    drawn_order,
+    load_stream,
+    with_protocol,
+)
 from dst_cl.config.layers import (
     LIST_SECTIONS,
     METHOD_PARTS,
@@ -42,6 +48,8 @@ class Plan:
     settings: Settings
     benchmark: Benchmark
     stream: Stream
+    order: int = 1
+    """The order that the core put the tasks in, where the benchmark has none to choose from."""
     backbone: Backbone
     """As chosen: not wrapped, and not initialized."""
     recipe: Recipe
@@ -56,7 +64,8 @@ class Plan:
         """The whole configuration. As a config file, it gives this plan again."""
         return {
             **plain_options(self.settings),
-            "benchmark": described(self.benchmark),
+            "benchmark": described(self.benchmark)
+            | ({"order": self.order} if self.order > 1 else {}),
             "protocol": plain_options(self.stream.protocol),
             "backbone": described(self.backbone),
             **self.recipe.sections(),
@@ -159,6 +168,7 @@ def make_plan(
         ),
         benchmark=benchmark,
         stream=with_protocol(stream, merged),
+        order=drawn_order(benchmark, chosen),
         backbone=backbone,
         recipe=recipe,
         wraps=type(recipe.method).wrap is not Method.wrap,

@@ -24,6 +24,7 @@ class Settings:
     check_size: int = field(default=0, validator=ge(0))
     replay: bool = False
     replay_share: float = field(default=0.0, validator=[ge(0), lt(1)])
+    replay_order: Literal["shuffled", "last"] = "shuffled"
 
     epochs: int = field(default=10, validator=ge(1))
     min_updates: int = field(default=0, validator=ge(0))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from random import Random
 
+from dst_cl.config.settings import Settings
 from dst_cl.hooks.step import Example
 
 # Sorting a whole epoch by length would pad least, but would keep tasks out of each other's batches.
@@ -26,6 +27,16 @@ def draw(examples: Sequence[Example], count: int, rng: Random) -> list[Example]:
 
 def in_batches(examples: Sequence[Example], size: int) -> list[Sequence[Example]]:
     return [examples[start : start + size] for start in range(0, len(examples), size)]
+
+
+def epoch_batches(
+    new: Sequence[Example], replays: Sequence[Example], settings: Settings, rng: Random
+) -> list[Sequence[Example]]:
+    """The replayed examples are shuffled in, or come last in the order that they have."""
+    size = settings.batch_size
+    if settings.replay_order == "last":
+        return in_batches([*rng.sample(new, len(new)), *replays], size)
+    return shuffled_batches([*new, *replays], size, rng)
 
 
 def shuffled_batches(

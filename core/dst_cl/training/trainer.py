@@ -25,7 +25,7 @@ from dst_cl.hooks.step import Example, Interlude, Phase
 from dst_cl.model.seeds import seed_torch
 from dst_cl.model.tracker import Tracker, grow
 from dst_cl.training import retention
-from dst_cl.training.batches import draw, replay_count, shuffled_batches
+from dst_cl.training.batches import draw, epoch_batches, replay_count
 from dst_cl.training.checkpoint import Checkpointer, PhaseState, TrainingStats
 from dst_cl.training.gradients import forward_backward
 from dst_cl.training.processes import SINGLE_PROCESS, ProcessGroup
@@ -157,8 +157,8 @@ class Trainer:
         replays = draw(stored, replay_count(len(new), len(stored), phase.replay_share), rng)
 
         self.tracker.backbone.train()
-        for examples, interlude in (([*new, *replays], None), (extra, phase.interlude)):
-            for batch in shuffled_batches(examples, settings.batch_size, rng):
+        for examples, old, interlude in ((new, replays, None), (extra, [], phase.interlude)):
+            for batch in epoch_batches(examples, old, settings, rng):
                 for group in optimizer.param_groups:
                     group["lr"] = group["factor"] * schedule.learning_rate(
                         settings, planned_updates

@@ -26,6 +26,9 @@ class Files(Benchmark):
         """`id` is for format 1's runs, which could train on a dialogue and test on its copy."""
 
     def load(self, source: Source) -> Stream:
+        if self.options.split_by == "id":  # Such a run also reads its files as it did.
+            former = (type(each)(**each.former_defaults) for each in source.formats)
+            source = evolve(source, formats=tuple(former))
         # Every split, or tuning would take a missing test set for one to set aside.
         tasks = evolve(source, splits=SPLITS).tasks()
         if self.options.split_by == "id":

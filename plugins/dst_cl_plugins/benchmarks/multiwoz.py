@@ -1,7 +1,8 @@
 """KPN's benchmark on MultiWOZ."""
 
 from collections import Counter
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
 
 from attrs import evolve, field, frozen
 
@@ -46,6 +47,7 @@ class MultiWozData(Benchmark):
         folder="MultiWOZ_2.1",
         credit="MultiWOZ 2.1: Budzianowski et al., 2018, and Eric et al., 2020, MIT licence.",
     )
+    former_defaults: ClassVar[Mapping[str, Any]] = {"labels": "raw"}
 
     @frozen
     class Options:

@@ -10,7 +10,7 @@ from functools import cache
 from attrs import evolve
 
 from dst_cl import DONTCARE, Dialogue, Turn
-from dst_cl_plugins.formats.multiwoz import ALTERNATIVES, dialogue_of
+from dst_cl_plugins.formats.multiwoz import dialogue_of
 
 _NUMBERS = "one two three four five six seven eight nine ten eleven twelve"
 _WORDS = {
@@ -76,12 +76,10 @@ def with_normalized_labels(dialogue: Dialogue) -> Dialogue:
 
 
 def _normalized_turn(turn: Turn) -> Turn:
-    """The papers score `a|b` as one value, so it comes first, and then each alternative."""
-    state = {}
-    for slot, labels in turn.state.items():
-        whole = [normalized_label(slot, label) for label in labels]
-        parts = (part for label in whole for part in label.split(ALTERNATIVES))
-        state[slot] = tuple(dict.fromkeys([*whole, *parts]))
+    state = {
+        slot: tuple(dict.fromkeys(normalized_label(slot, label) for label in labels))
+        for slot, labels in turn.state.items()
+    }
     return evolve(turn, state=state)
 
 

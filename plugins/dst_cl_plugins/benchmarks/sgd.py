@@ -106,7 +106,7 @@ class Sgd(Benchmark):
             dev, test = int(len(pool) / 5 * 3), int(len(pool) / 5 * 4)
             splits = pool[:dev], pool[dev:test], pool[test:]
             tasks.append(Task(name, slots, *splits, schema=schema_for(slots, described)))
-        return Stream(tuple(tasks), Protocol(scope="given", matching="first", state="active"))
+        return Stream(tuple(tasks), Protocol(scope="given", matching="first", state="framed"))
 
     def verify(self, source: Source) -> None:
         if ids_checksum(self.load(source)) != self.ids_sha256:

@@ -2,9 +2,9 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from attrs import evolve, frozen
 
@@ -37,8 +37,6 @@ SLOTS = {
 }
 """The 30 slots that the literature tracks, as TRADE's files spell them."""
 
-ALTERNATIVES = "|"
-
 _DONTCARE_SPELLINGS = {"dontcare", "dont care", "don't care", "do n't care", "do not care"}
 _LIST_FILES = {"dev": "valListFile", "test": "testListFile"}
 
@@ -70,6 +68,8 @@ def _spellings(slot: str, value: Any) -> list[str]:
 
 
 class _Layout(Format):
+    former_defaults: ClassVar[Mapping[str, Any]] = {"as_in_papers": True}
+
     @frozen
     class Options:
         as_in_papers: bool = False
@@ -87,7 +87,7 @@ class _Layout(Format):
                 continue
             spellings = _spellings(name, value)
             if not as_in_papers:
-                spellings = [part for each in spellings for part in each.split(ALTERNATIVES)]
+                spellings = [part for each in spellings for part in each.split("|")]
             state.setdefault(slot or name.lower(), []).extend(
                 DONTCARE if each in _DONTCARE_SPELLINGS else each
                 for each in map(str.strip, spellings)

@@ -10,7 +10,9 @@ from attrs import frozen
 
 from dst_cl.api.run_folder import MAY_CHANGE
 from dst_cl.config.layers import NONE, Layer, flatten
+from dst_cl.config.settings import Settings
 from dst_cl.evaluation.results import Results
+from dst_cl.hooks.component import plain_options
 from dst_cl_tools.reporting.finding import Found
 from dst_cl_tools.reporting.labels import Label
 
@@ -36,7 +38,7 @@ class Variant:
 
 def training_settings(config: Mapping[str, Any]) -> Layer:
     """What decides how a run learns, besides its data, its seed and its `--from` model."""
-    flat = flatten(config)
+    flat = plain_options(Settings()) | flatten(config)  # An older run lacks the newer settings.
     if flat["memory.name"] == NONE:
         del flat["memory_size"]
     return {key: flat[key] for key in flat if key.partition(".")[0] not in _NOT_OF_A_VARIANT}
