@@ -18,5 +18,5 @@ class GRU(nn.GRU):
     """A GRU whose copies, such as a teacher's, keep their weights in the one block cuDNN needs."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
         self.flatten_parameters()
