@@ -39,7 +39,8 @@ def test_a_released_model_opens_predicts_as_it_did_and_learns_on(cli, monkeypatc
     monkeypatch.setattr(socket, "socket", None)
     expected = lines((FIXTURES / f"{backbone}.jsonl").read_text())
     assert any(line["state"] for line in expected)
-    assert lines(cli("predict", FIXTURES / backbone, DATA).stdout) == expected
+    printed = lines(cli("predict", FIXTURES / backbone, DATA).stdout)
+    assert [{key: line[key] for key in expected[0]} for line in printed] == expected
     assert {each.use for each in dst_cl.list_memory(FIXTURES / backbone)} == {"memory", "check"}
     flags = ["--from", FIXTURES / backbone, "--out", "next", "--epochs", 1]
     assert cli("learn", DATA, *flags).exit_code == 0

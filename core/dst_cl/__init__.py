@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from dst_cl.api.predict import Evaluation, evaluate, predict
     from dst_cl.api.run import run
     from dst_cl.api.score import score
-    from dst_cl.config.benchmarks import load_benchmark, read_dialogues
+    from dst_cl.config.benchmarks import load_benchmark, load_schema, read_dialogues
     from dst_cl.data.dialogues import DONTCARE, SPLITS, Dialogue, Turn, domain_of
     from dst_cl.data.files import read_json, read_lines, read_records, reading
-    from dst_cl.data.schema import Schema, SlotSchema
+    from dst_cl.data.schema import Scalar, Schema, SlotSchema, SlotType
     from dst_cl.data.splits import split_tasks
     from dst_cl.data.streams import Protocol, Scope, Stream, Task
     from dst_cl.errors import InputError, PluginError, TrainingError
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from dst_cl.hooks.observer import Observer
     from dst_cl.hooks.pretrained import loading_pretrained
     from dst_cl.hooks.regularizer import Regularizer
+    from dst_cl.hooks.schemas import SchemaFormat, ValueParser
     from dst_cl.hooks.signals import Loss, Origin, Output, Tap
     from dst_cl.hooks.sources import Archive, Benchmark, Format, Source
     from dst_cl.hooks.step import Example, Interlude, Phase, Step
@@ -94,12 +95,15 @@ __all__ = [
     "RegressionError",
     "Regularizer",
     "Results",
+    "Scalar",
     "Schema",
+    "SchemaFormat",
     "Scope",
     "Scores",
     "SlotCounts",
     "SlotSchema",
     "SlotScores",
+    "SlotType",
     "Source",
     "Step",
     "StepResult",
@@ -115,6 +119,7 @@ __all__ = [
     "Tracker",
     "TrainingError",
     "Turn",
+    "ValueParser",
     "__version__",
     "check_data",
     "compare",
@@ -126,6 +131,7 @@ __all__ = [
     "learn",
     "list_memory",
     "load_benchmark",
+    "load_schema",
     "loading_pretrained",
     "predict",
     "read_dialogues",
@@ -149,10 +155,10 @@ _MODULES = {
     "dst_cl.api.predict": ("Evaluation", "evaluate", "predict"),
     "dst_cl.api.run": ("run",),
     "dst_cl.api.score": ("score",),
-    "dst_cl.config.benchmarks": ("load_benchmark", "read_dialogues"),
+    "dst_cl.config.benchmarks": ("load_benchmark", "load_schema", "read_dialogues"),
     "dst_cl.data.dialogues": ("DONTCARE", "SPLITS", "Dialogue", "Turn", "domain_of"),
     "dst_cl.data.files": ("read_json", "read_lines", "read_records", "reading"),
-    "dst_cl.data.schema": ("Schema", "SlotSchema"),
+    "dst_cl.data.schema": ("Scalar", "Schema", "SlotSchema", "SlotType"),
     "dst_cl.data.splits": ("split_tasks",),
     "dst_cl.data.streams": ("Protocol", "Scope", "Stream", "Task"),
     "dst_cl.errors": ("InputError", "PluginError", "TrainingError"),
@@ -170,6 +176,7 @@ _MODULES = {
     "dst_cl.hooks.observer": ("Observer",),
     "dst_cl.hooks.pretrained": ("loading_pretrained",),
     "dst_cl.hooks.regularizer": ("Regularizer",),
+    "dst_cl.hooks.schemas": ("SchemaFormat", "ValueParser"),
     "dst_cl.hooks.signals": ("Loss", "Origin", "Output", "Tap"),
     "dst_cl.hooks.sources": ("Archive", "Benchmark", "Format", "Source"),
     "dst_cl.hooks.step": ("Example", "Interlude", "Phase", "Step"),

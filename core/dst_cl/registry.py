@@ -73,6 +73,10 @@ class Registry:
             raise unknown(kind, name, (entry.name for entry in self.entries(kind)))
         return self._entries[kind, name].component
 
+    def instances(self, kind: str) -> tuple[Any, ...]:
+        """One of each component of a kind that is never chosen, since all of them are asked."""
+        return tuple(entry.component() for entry in self.entries(kind))
+
     def entries(self, kind: str | None = None) -> list[Entry]:
         return [entry for entry in self._entries.values() if kind in (None, entry.kind)]
 

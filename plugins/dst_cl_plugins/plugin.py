@@ -25,6 +25,10 @@ from dst_cl_plugins.observers import TensorBoard
 from dst_cl_plugins.presets import Paper
 from dst_cl_plugins.regularizers.ewc import Ewc
 from dst_cl_plugins.regularizers.gem import AveragedGem, Gem
+from dst_cl_plugins.schemas.rasa import RasaDomain
+from dst_cl_plugins.schemas.sgd import SgdSchema
+from dst_cl_plugins.schemas.tools import ToolDefinitions
+from dst_cl_plugins.values.parser import Parser
 
 
 class BundledDefaults(Defaults):
@@ -70,6 +74,10 @@ def dst_cl_components() -> list[type[Component]]:
         TradeLayout,
         OriginalLayout,
         Version22,
+        ToolDefinitions,
+        SgdSchema,
+        RasaDomain,
+        Parser,
         Demo,
         Files,
         Sgd,

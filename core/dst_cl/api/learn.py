@@ -4,19 +4,27 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from dst_cl.api.initial_model import initial_tracker, model_layer
-from dst_cl.config.benchmarks import source_of
+from dst_cl.config.benchmarks import source_of, with_schemas
 from dst_cl.config.layers import Layer, flatten, read_layer, refuse_empty
 from dst_cl.config.plan import Plan, make_plan
-from dst_cl.data.dialogues import Dialogue, numbered, text_digest
+from dst_cl.data.dialogues import Dialogue, domain_of, numbered, text_digest
 from dst_cl.data.files import PathLike
+from dst_cl.data.labels import warn_of_labels
+from dst_cl.data.schema import Schema
 from dst_cl.data.splits import split_tasks
 from dst_cl.data.streams import Stream, Task
-from dst_cl.data.user_tasks import name_key, partial_state_warnings, predating, prepare_task
+from dst_cl.data.user_tasks import (
+    name_key,
+    partial_state_warnings,
+    predating,
+    prepare_task,
+    with_schema,
+)
 from dst_cl.errors import InputError, unknown
 from dst_cl.evaluation.gate import TaskComparison, check_gate, compare, enforce
 from dst_cl.evaluation.scorer import correct_turns
@@ -25,7 +33,8 @@ from dst_cl.hooks.method import Method
 from dst_cl.hooks.observer import Observer
 from dst_cl.hooks.sources import Source
 from dst_cl.model.devices import Compute, memory_advice
-from dst_cl.model.storage.models import check_free, read_training_settings
+from dst_cl.model.novelty import warn_of_familiar_values
+from dst_cl.model.storage.models import check_free, read_model_schema, read_training_settings
 from dst_cl.model.tracker import Tracker, trained_digests
 from dst_cl.registry import Registry
 from dst_cl.training.processes import refuse_torchrun
@@ -35,6 +44,8 @@ from dst_cl.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
+T = TypeVar("T")
+_Groups = dict[str, list[Dialogue]]
 _CHECK_SIZE = 30
 _NOT_SETTINGS = {
     *("benchmark", "protocol", "tasks", "eval_split", "forward_transfer", "data", "from_model")
@@ -49,9 +60,10 @@ class Learned:
 
 
 def learn(
-    data: PathLike,
+    data: PathLike | None = None,
     *,
     out: PathLike,
+    schema: PathLike | None = None,
     from_model: PathLike | None = None,
     task: str | None = None,
     max_forgetting: float | None = None,
@@ -72,10 +84,12 @@ def learn(
 ) -> Learned:
     """Learn the dialogues of `data`, as `dst-cl learn` does, and write a new model at `out`.
 
+    The domains of `schema` that have no dialogues are learned from their descriptions alone.
     With `max_forgetting`, it raises `RegressionError` and writes nothing if an old task falls by
     more JGA points than that, and by more than chance explains.
     """
     named = {
+        "schema": schema,
         "check_size": check_size,
         "encoding": encoding,
         "backbone": backbone,
@@ -100,7 +114,18 @@ def learn(
     registry = Registry((registry or Registry.installed()).entries())
     file = read_layer(config)
     plan = _plan(file, flatten(named) | flatten(settings or {}), flatten(places), registry)
-    groups = _read_groups(source_of(data, registry, plan.settings.encoding), task)
+    if not (data or plan.settings.schema):
+        raise InputError("There is nothing to learn. Give DATA, --schema FILE or both.")
+    known = read_model_schema(Path(source)) if source else Schema()
+    origin = source_of(data, registry, plan.settings.encoding)
+    origin = with_schemas(origin, plan.settings.schema, registry, known)
+    groups = origin.tasks() if data else {}
+    described = _described_tasks(origin.schema, known, groups)
+    if data:
+        groups = _chosen_groups(groups, origin, task)
+        warn_of_labels([each for held in groups.values() for each in held], origin.schema)
+    else:
+        described = _chosen_tasks(described, task)
     compute = Compute.choose(plan.settings.device, plan.settings.precision)
     tracker = initial_tracker(plan, registry, compute.device)
     if max_forgetting is not None:
@@ -111,7 +136,8 @@ def learn(
         if plan.recommendation:
             observer.note(f"To name this recommendation: {plan.recommended_flags()}")
         trainer = Trainer(tracker, plan.recipe, plan.settings, observer)
-        comparisons = _learn_tasks(trainer, _split(groups, tracker))
+        tasks = [with_schema(each, origin.schema) for each in _split(groups, tracker)]
+        comparisons = _learn_tasks(trainer, [*tasks, *described])
     if max_forgetting is not None:
         enforce(comparisons, max_forgetting)
     tracker.training_settings["check_size"] = plan.settings.check_size
@@ -136,15 +162,40 @@ def _plan(file: Layer, flags: Layer, places: Layer, registry: Registry) -> Plan:
     return plan
 
 
-def _read_groups(source: Source, name: str | None) -> dict[str, list[Dialogue]]:
-    """Each task's dialogues but its test ones. `name` names the only task, or picks one."""
-    groups = source.tasks()
-    if name is not None and len(groups) == 1:
-        groups = dict.fromkeys([name], *groups.values())
-    elif name is not None:
-        if name not in groups:
-            raise unknown("task", name, groups)
-        groups = {name: groups[name]}
+def _described_tasks(schema: Schema, known: Schema, groups: _Groups) -> list[Task]:
+    """A task for each domain that the schema adds or changes, and that no dialogue fills."""
+    filled = {domain_of(slot) for held in groups.values() for each in held for slot in each.slots}
+    changed = [slot for slot, each in schema.slots.items() if known.slots.get(slot) != each]
+    return [
+        with_schema(
+            Task(domain, tuple(s for s in changed if domain_of(s) == domain), partial_labels=True),
+            schema,
+        )
+        for domain in dict.fromkeys(map(domain_of, changed))
+        if domain not in filled
+    ]
+
+
+def _chosen_tasks(tasks: Sequence[Task], name: str | None) -> list[Task]:
+    if not tasks:
+        raise InputError("The --from model has this schema already. Give DATA to learn from.")
+    return [
+        evolve(task, name=name) for name, task in _chosen({t.name: t for t in tasks}, name).items()
+    ]
+
+
+def _chosen(named: dict[str, T], name: str | None) -> dict[str, T]:
+    """`name` names the only task, or picks one of several."""
+    if name is None or len(named) == 1:
+        return {name or own: each for own, each in named.items()}
+    if name not in named:
+        raise unknown("task", name, named)
+    return {name: named[name]}
+
+
+def _chosen_groups(groups: _Groups, source: Source, name: str | None) -> _Groups:
+    """Each task's dialogues but its test ones."""
+    groups = _chosen(groups, name)
     usable = {
         task: kept
         for task, dialogues in groups.items()
@@ -199,6 +250,7 @@ def _learn_tasks(trainer: Trainer, tasks: Sequence[Task]) -> tuple[TaskCompariso
         checks = dict(predating(checks, added, task.name))
         if cut := trainer.learn(task).truncated_turns:
             observer.note(f"A length limit of the backbone cut {cut} turns of {task.name}.")
+        warn_of_familiar_values(tracker, task)
     return (
         *(compare(name, True, held, before[name], correct(held)) for name, held in checks.items()),
         *(compare(task.name, False, task.dev, knew, correct(task.dev)) for task, knew in new),

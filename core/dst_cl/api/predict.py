@@ -2,18 +2,24 @@
 
 import logging
 from collections.abc import Iterator
+from datetime import datetime
 from itertools import chain, islice
+from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from dst_cl.config.benchmarks import read_dialogues
+from dst_cl.config.benchmarks import read_dialogues, source_of
+from dst_cl.config.layers import refuse_empty
 from dst_cl.data.dialogues import SPLITS, Dialogue, domains_of, text_digest
 from dst_cl.data.files import PathLike
 from dst_cl.data.user_tasks import with_known_slot_names
 from dst_cl.errors import InputError, unknown
 from dst_cl.evaluation.mistakes import Mistake, mistakes
 from dst_cl.evaluation.predictions import Prediction
-from dst_cl.evaluation.scorer import Scores, score_predictions
+from dst_cl.evaluation.scorer import Scores, judged_turns, score_predictions
+from dst_cl.hooks.schemas import moment_of
+from dst_cl.model.novelty import new_value_outcomes
+from dst_cl.model.storage.models import read_model_schema
 from dst_cl.model.tracker import Tracker, trained_digests
 from dst_cl.registry import Registry
 
@@ -27,6 +33,9 @@ class Evaluation:
     dialogues: int
     scores: Scores
     mistakes: tuple[Mistake, ...]
+    new_values: int = 0
+    """In how many (turn, slot) pairs the gold value is one that training never had."""
+    new_value_accuracy: float | None = None
 
     @property
     def worst_slots(self) -> list[str]:
@@ -39,14 +48,21 @@ def predict(
     model: PathLike | Tracker,
     data: PathLike,
     *,
+    now: datetime | str | None = None,
     encoding: str | None = None,
     device: str = "auto",
     registry: Registry | None = None,
 ) -> Iterator[Prediction]:
-    """A prediction for each turn of `data`, which needs no labels. It reads as it goes."""
+    """A prediction for each turn of `data`, which needs no labels. It reads as it goes.
+
+    Its typed values count dates and times from `now`, which is by default the clock's.
+    """
+    moment = moment_of(now)
     dialogues = read_dialogues(data, encoding=encoding, labelled=False, registry=registry)
     first = [*islice(dialogues, 1)]  # A bad file is reported before a model is loaded.
-    return _predictions(_loaded(model, device, registry), chain(first, dialogues))
+    tracker = _loaded(model, device, registry)
+    made = _predictions(tracker, chain(first, dialogues))
+    return (evolve(each, values=tracker.typed(each.state, moment)) for each in made)
 
 
 def evaluate(
@@ -61,11 +77,19 @@ def evaluate(
     """Score a model on `data`: by default on its test split, or on all of it if it marks none."""
     if eval_split not in (None, "all", *SPLITS):
         raise unknown("split", str(eval_split), ["all", *SPLITS])
-    dialogues = [*read_dialogues(data, encoding=encoding, registry=registry)]
+    refuse_empty({"data": data})
+    schema = (
+        model.schema if isinstance(model, Tracker) else read_model_schema(Path(model).expanduser())
+    )
+    dialogues = evolve(
+        source_of(data, registry or Registry.installed(), encoding), schema=schema
+    ).dialogues()
     split = eval_split or ("test" if any(each.split == "test" for each in dialogues) else "all")
     dialogues = [each for each in dialogues if split in ("all", each.split or "train")]
     if not dialogues:
         raise InputError(f"{data}: holds no {split} dialogues.")
+    if all(turn.labelled == () for each in dialogues for turn in each.turns):
+        raise InputError(f"{data}: no turn is labelled, by a tool call or otherwise.")
     tracker = _loaded(model, device, registry)
     dialogues = with_known_slot_names(dialogues, tracker.slots)
     if strange := {slot for each in dialogues for slot in each.slots} - {*tracker.slots}:
@@ -82,7 +106,10 @@ def evaluate(
         )
 
     predictions = [*_predictions(tracker, iter(dialogues))]
+    new = new_value_outcomes(tracker, judged_turns(predictions, dialogues, tracker.protocol))
     return Evaluation(
+        new_values=len(new),
+        new_value_accuracy=100 * sum(new) / len(new) if new else None,
         split=split,
         dialogues=len(dialogues),
         scores=score_predictions(predictions, dialogues, tracker.protocol, tracker.slots),

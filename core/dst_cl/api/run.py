@@ -34,6 +34,7 @@ def run(
     *,
     benchmark: str | Benchmark | None = None,
     data: PathLike | None = None,
+    schema: PathLike | None = None,
     encoding: str | None = None,
     tasks: str | Sequence[str] | None = None,
     split: PathLike | None = None,
@@ -75,6 +76,7 @@ def run(
     named = {
         "benchmark": benchmark,
         "data": data,
+        "schema": schema,
         "encoding": encoding,
         "tasks": tasks,
         "split": split,

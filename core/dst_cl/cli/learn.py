@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("data")
+@click.argument("data", required=False)
+@options.schema
 @click.option("--out", metavar="MODEL", required=True, help="A new folder for the model.")
 @options.from_model
 @click.option(
@@ -44,7 +45,7 @@ def learn(as_json: bool, **arguments: Any) -> None:
     """Train a tracker on your own dialogues, or add them to a saved one.
 
     DATA is JSON Lines, CSV or any other format that `dst-cl plugins` lists. The old data is not
-    needed, and the --from model never changes.
+    needed, and the --from model never changes. With a --schema, DATA may be left out.
     """
     keep_freed_memory()
     try:

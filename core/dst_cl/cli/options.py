@@ -34,6 +34,12 @@ data = click.option("--data", metavar="PATH", help="The benchmark's folder, or y
 encoding = click.option(
     "--encoding", metavar="NAME", default=None, help="The data's text encoding, if not UTF-8."
 )
+schema = click.option(
+    "--schema", metavar="FILE", help="Tool definitions, SGD's schema.json or Rasa's domain.yml."
+)
+now = click.option(
+    "--now", metavar="ISO_TIME", help="The moment that 'tomorrow' counts from. By default, now."
+)
 tasks = click.option("--tasks", metavar="A,B", help="Only these tasks, in this order.")
 split = click.option("--split", metavar="FILE", help="The benchmark's split, as dialogue ids.")
 order = click.option("--order", type=int, help="Which order of the tasks. 1 is as they are listed.")
@@ -62,6 +68,7 @@ settings = click.option(
 of_a_run = together(
     benchmark,
     data,
+    schema,
     encoding,
     tasks,
     split,

@@ -34,7 +34,8 @@ def evaluate(as_json: bool, errors: int, device: str | None, **arguments: Any) -
     scores, worst = result.scores, result.worst_slots[:_WORST_SLOTS]
     sample = result.mistakes[:: max(len(result.mistakes) // max(errors, 1), 1)][:errors]
     if as_json:
-        counts = {"split": result.split, "dialogues": result.dialogues}
+        counts: dict[str, Any] = {"split": result.split, "dialogues": result.dialogues}
+        counts |= {"new_values": result.new_values, "new_value_accuracy": result.new_value_accuracy}
         mistakes = [*map(asdict, sample)]
         print_json({**asdict(scores), **counts, "worst_slots": worst, "mistakes": mistakes})
         return
@@ -42,6 +43,12 @@ def evaluate(as_json: bool, errors: int, device: str | None, **arguments: Any) -
         ["split", "dialogues", "turns", "JGA", "slot F1"],
         [[result.split, result.dialogues, scores.turns, scores.jga, scores.slot_f1]],
     )
+    if scores.ece is not None:
+        click.echo(f"\nExpected calibration error of filled values: {scores.ece:.3f}")
+    if (accuracy := result.new_value_accuracy) is not None:
+        click.echo(
+            f"Accuracy on values that training never had: {accuracy:.2f} of {result.new_values}"
+        )
     if worst:
         click.echo()
         print_table(
@@ -63,11 +70,16 @@ def evaluate(as_json: bool, errors: int, device: str | None, **arguments: Any) -
 @click.command()
 @click.argument("model")
 @click.argument("data")
+@options.now
 @options.encoding
 @options.device
 def predict(device: str | None, **arguments: Any) -> None:
-    """Print the state after each turn, as JSON Lines. DATA needs no labels."""
+    """Print the state after each turn, as JSON Lines. DATA needs no labels.
+
+    Each line also holds the typed values, and each value's confidence.
+    """
     from dst_cl.evaluation.predictions import prediction_records
 
-    for record in prediction_records(dst_cl.predict(device=device or "auto", **arguments)):
-        click.echo(json.dumps(record))
+    for each in dst_cl.predict(device=device or "auto", **arguments):
+        (record,) = prediction_records([each])
+        click.echo(json.dumps({**record, "values": each.values, "confidence": each.confidence}))

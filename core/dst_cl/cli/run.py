@@ -69,6 +69,9 @@ def _print_results(results: "Results") -> None:
     for name, figure in figures.items():
         if figure is not None:
             click.echo(f"{cell(name):<28}{cell(figure):>7}")
+    for name, error in {"ECE": results.scores.ece, "Held-out ECE": results.held_out_ece}.items():
+        if error is not None:
+            click.echo(f"{name:<28}{error:>7.3f}")
     click.echo(
         f"\nScored on {results.config['eval_split']}: scope {protocol.scope}, matching "
         f"{protocol.matching}, state {protocol.state}, selection {protocol.selection}."

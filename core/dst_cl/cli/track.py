@@ -1,5 +1,6 @@
 """`dst-cl track`."""
 
+import json
 import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -19,9 +20,13 @@ _HELP = """Type what the user says. Start a line with 'system:' for what the sys
 
 @click.command(epilog=_HELP)
 @click.argument("model")
+@options.now
 @options.device
-def track(model: str, device: str | None) -> None:
+def track(model: str, now: str | None, device: str | None) -> None:
     """Type a dialogue, and watch its state change."""
+    from dst_cl.hooks.schemas import moment_of
+
+    moment = moment_of(now) if now is not None else None
     tracker = dst_cl.Tracker.load(model, device=device or "auto")
     conversation, system, prompt = tracker.conversation(), "", ""
     if sys.stdin.isatty():
@@ -40,7 +45,7 @@ def track(model: str, device: str | None) -> None:
                 rest.strip() if colon and speaker.lower() == "user" else line, system=system
             )
             system = ""
-            _print_state(conversation, before)
+            _print_state(conversation, before, tracker.typed(conversation.state, moment))
 
 
 def _next_line(prompt: str) -> str:
@@ -52,7 +57,9 @@ def _next_line(prompt: str) -> str:
         raise dst_cl.InputError(f"The input is not {sys.stdin.encoding} text.") from error
 
 
-def _print_state(conversation: "Conversation", before: Mapping[str, str]) -> None:
+def _print_state(
+    conversation: "Conversation", before: Mapping[str, str], values: Mapping[str, object]
+) -> None:
     """+ marks a new slot, ~ a changed one, and - one that was emptied."""
     state, confidence = conversation.state, conversation.confidence
     for slot in sorted({*before, *state}):
@@ -60,6 +67,11 @@ def _print_state(conversation: "Conversation", before: Mapping[str, str]) -> Non
             click.echo(cell(f"- {slot}"))
         else:
             mark = "+" if slot not in before else "~" if state[slot] != before[slot] else " "
-            click.echo(cell(f"{mark} {slot} = {state[slot]} ({confidence[slot]:.0%})"))
+            line = f"{mark} {slot} = {state[slot]} ({confidence[slot]:.0%})"
+            if slot not in values:
+                line += " -> no typed value"
+            elif values[slot] != state[slot]:
+                line += f" -> {json.dumps(values[slot], ensure_ascii=False)}"
+            click.echo(cell(line))
     if not (before or state):
         click.echo("  (no values)")

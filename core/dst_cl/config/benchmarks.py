@@ -14,7 +14,10 @@ from dst_cl.config.layers import Layer, flatten, name_objects, refuse_empty, sec
 from dst_cl.config.settings import Settings
 from dst_cl.data.dialogues import SPLITS, Dialogue
 from dst_cl.data.files import ENCODING
+from dst_cl.data.labels import warn_of_labels
+from dst_cl.data.schema import Schema
 from dst_cl.data.streams import Protocol, Stream, Task
+from dst_cl.data.user_tasks import with_schema
 from dst_cl.errors import InputError, PluginError, unknown
 from dst_cl.hooks.component import fill_options, plain_options
 from dst_cl.hooks.method import Defaults
@@ -41,7 +44,7 @@ def load_benchmark(
         {"benchmark": benchmark, "data": data, "tasks": tasks, "split": split, "order": order}
     )
     layer = name_objects(named | flatten({"encoding": encoding, **(settings or {})}), registry)
-    for key in layer.keys() - {"data", "encoding", "tasks"}:
+    for key in layer.keys() - {"data", "schema", "encoding", "tasks"}:
         if not key.startswith(("benchmark.", "protocol.")):
             raise InputError(f"'{key}' is no setting of the benchmark or the protocol.")
     return with_protocol(load_stream(build_benchmark(layer, registry), layer, registry), layer)
@@ -69,12 +72,33 @@ def default_choices(registry: Registry) -> type[Defaults]:
     return entries[0].component
 
 
+def load_schema(path: str | os.PathLike[str], *, registry: Registry | None = None) -> Schema:
+    """The schema in a UTF-8 file of any registered format."""
+    refuse_empty({"schema": path})
+    file = Path(path).expanduser()
+    formats = (registry or Registry.installed()).instances("schema")
+    found = (each.read(file) for each in sorted(formats, key=lambda each: each.generic))
+    schema: Schema | None = next((each for each in found if each is not None), None)
+    if schema is None or not schema.slots:
+        raise InputError(f"{file}: describes no slots.")
+    return schema
+
+
+def with_schemas(
+    source: Source, path: Any, registry: Registry, known: Schema | None = None
+) -> Source:
+    """The source, read under the schema at `path`, if any, and the one that a model knows."""
+    given = load_schema(str(path), registry=registry) if path else Schema()
+    schema = (known or Schema()).merged(given)
+    return evolve(source, schema=schema, slots=tuple(schema.slots) if path else source.slots)
+
+
 def source_of(
     path: Any, registry: Registry, encoding: Any = None, splits: tuple[str, ...] = SPLITS
 ) -> Source:
-    formats = tuple(entry.component() for entry in registry.entries("format"))
+    formats, parsers = registry.instances("format"), registry.instances("parser")
     place = Path(str(path)).expanduser() if path else None
-    return Source(place, splits, formats, encoding=str(encoding or ENCODING))
+    return Source(place, splits, formats, encoding=str(encoding or ENCODING), parsers=parsers)
 
 
 def build_benchmark(layer: Layer, registry: Registry) -> Benchmark:
@@ -114,8 +138,12 @@ def _in_order(names: tuple[str, ...], order: int) -> tuple[str, ...]:
 def load_stream(benchmark: Benchmark, layer: Layer, registry: Registry) -> Stream:
     """The benchmark's stream, cut to the chosen tasks, and without test data when tuning."""
     splits = ("train", "dev") if layer.get("eval_split") == "dev" else SPLITS
-    stream = benchmark.load(source_of(layer.get("data"), registry, layer.get("encoding"), splits))
-    tasks = {task.name: task for task in stream.tasks}
+    source = source_of(layer.get("data"), registry, layer.get("encoding"), splits)
+    source = with_schemas(source, layer.get("schema"), registry)
+    stream = benchmark.load(source)
+    tasks = {task.name: with_schema(task, source.schema) for task in stream.tasks}
+    if any(task.partial_labels for task in stream.tasks):
+        warn_of_labels([each for task in stream.tasks for each in task.train], source.schema)
     chosen = fill_options(Settings, {"tasks": layer.get("tasks", ())}, "run").tasks or tuple(tasks)
     for name, times in Counter(chosen).items():
         if name not in tasks:

@@ -164,7 +164,10 @@ def make_plan(
     effective = merged | flatten({"backbone": plain_options(backbone.options)})
     return Plan(
         settings=evolve(
-            settings, data=_absolute(settings.data), from_model=_absolute(settings.from_model)
+            settings,
+            data=_absolute(settings.data),
+            schema=_absolute(settings.schema),
+            from_model=_absolute(settings.from_model),
         ),
         benchmark=benchmark,
         stream=with_protocol(stream, merged),

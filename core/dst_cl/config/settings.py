@@ -13,6 +13,7 @@ class Settings:
     """docs/running.md describes each."""
 
     data: str = ""
+    schema: str = ""
     encoding: str = ENCODING
     tasks: tuple[str, ...] = ()
     from_model: str = ""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from attrs import Factory, evolve, field, frozen
@@ -48,6 +49,17 @@ class Turn:
     """Each filled slot's accepted spellings. A lone string is one spelling; `none` is absence."""
     active: tuple[str, ...] | None = None
     """The domains annotated in this turn, where the data says. No tracker is told them."""
+    labelled: tuple[str, ...] | None = None
+    """The domains whose state was recorded at this turn, if not all. No other is scored."""
+
+    def labels(self, domain: str) -> bool:
+        return self.labelled is None or domain in self.labelled
+
+    def spells(self, value: str) -> bool:
+        """Whether either speaker says `value`, and not as a part of a longer word or number."""
+        words = re.escape(normalized(value)).replace("_", "[_ -]")
+        said = f"{self.system}\n{self.user}".lower()
+        return bool(re.search(rf"(?<![a-z0-9]){words}(?![a-z0-9])", said))
 
     @property
     def values(self) -> dict[str, str]:
@@ -75,6 +87,8 @@ class Dialogue:
     """What the tracker is told under scope `given`. By default, the domains that hold a value."""
     unlabelled: tuple[str, ...] = field(default=(), kw_only=True)
     """Slots whose values nobody recorded here. They are neither trained on nor scored."""
+    arrays: tuple[str, ...] = field(default=(), kw_only=True)
+    """Slots whose text is several items, joined by ", ". They are scored in any order."""
 
     @property
     def slots(self) -> tuple[str, ...]:

@@ -26,6 +26,7 @@ def to_record(dialogue: Dialogue) -> dict[str, Any]:
         "task": dialogue.task,
         "split": dialogue.split,
         "unlabelled": [*dialogue.unlabelled],
+        "arrays": [*dialogue.arrays],
     }
     record = {"id": dialogue.id, **{key: value for key, value in optional.items() if value}}
     if dialogue.domains != domains_of(dialogue.slots):
@@ -34,6 +35,7 @@ def to_record(dialogue: Dialogue) -> dict[str, Any]:
         {"system": turn.system, "user": turn.user}
         | {"state": {slot: [*ways] if ways[1:] else ways[0] for slot, ways in turn.state.items()}}
         | ({} if turn.active is None else {"active": [*turn.active]})
+        | ({} if turn.labelled is None else {"labelled": [*turn.labelled]})
         for turn in dialogue.turns
     ]
     return {**record, "turns": turns}
@@ -57,6 +59,7 @@ def from_record(record: object, labelled: bool = True) -> Dialogue:
         task=text(record.get("task"), "'task'").strip(),
         split=_SPLIT_NAMES[split],
         unlabelled=_texts(record.get("unlabelled") or [], "'unlabelled'"),
+        arrays=_texts(record.get("arrays") or [], "'arrays'"),
     )
     _limit(dialogue.slots, MAX_SLOTS, "it", "slots")
     if record.get("domains") is None:
@@ -71,12 +74,13 @@ def _turn(record: Mapping[str, Any], labelled: bool) -> Turn:
         if not (slot := text(name, "a slot").strip()) or slot in state:
             raise ValueError(f"the slot '{name}' has no name of its own")
         state[slot] = _texts(value, f"the value of '{slot}'")
-    active = record.get("active")
+    active, recorded = record.get("active"), record.get("labelled")
     return Turn(
         system=text(record.get("system"), "'system'", MAX_UTTERANCE),
         user=text(record["user"], "'user'", MAX_UTTERANCE),
         state=state,
         active=None if active is None else _texts(active, "'active'"),
+        labelled=_texts(recorded, "'labelled'") if isinstance(recorded, list) else None,
     )
 
 

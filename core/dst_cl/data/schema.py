@@ -1,13 +1,27 @@
 """What slots mean: descriptions, types, allowed values and examples."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Callable, Collection, Mapping
 from typing import Literal
 
 from attrs import field, frozen
 
-from dst_cl.data.dialogues import domain_of
+from dst_cl.data.dialogues import DONTCARE, domain_of, normalized
 
 SlotType = Literal["string", "integer", "number", "boolean", "date", "time"]
+Scalar = str | int | float | bool
+"""A date or a time is its ISO text."""
+Value = Scalar | list[Scalar]
+Parse = Callable[[str, SlotType], Scalar | None]
+
+
+def items_of(text: str) -> list[str]:
+    """The items in an array slot's text."""
+    return [item.strip() for item in text.split(", ") if item.strip()]
+
+
+def _loose(text: str) -> str:
+    return re.sub(r"(?<=\w)[\s_-]+(?=\D)", "", text.strip().casefold())
 
 
 @frozen(kw_only=True)
@@ -21,6 +35,34 @@ class SlotSchema:
     examples: tuple[str, ...] = ()
     array: bool = False
     """Whether it holds several values of its type. Its text is then the items joined by ", "."""
+    minimum: float | None = None
+    maximum: float | None = None
+
+    def listed(self, text: str) -> str | None:
+        """The allowed value that differs from `text` at most in case and separators."""
+        if text in self.allowed:
+            return text
+        alike = [each for each in self.allowed if _loose(each) == _loose(text)]
+        return alike[0] if len(alike) == 1 else None
+
+    def typed(self, text: str, parse: Parse) -> Value | None:
+        """What a backend can use, or None if `text` or one of its items does not fit the type."""
+        if not self.array:
+            return self._scalar(text, parse)
+        items = [self._scalar(item, parse) for item in items_of(text)]
+        fitting = [item for item in items if item is not None]
+        return fitting if fitting == items and normalized(text) != DONTCARE else None
+
+    def _scalar(self, text: str, parse: Parse) -> Scalar | None:
+        if self.type == "string":
+            return self.listed(text) if self.allowed else text
+        value = parse(text, self.type)
+        if self.allowed and value not in (parse(each, self.type) for each in self.allowed):
+            return None
+        if isinstance(value, int | float):
+            low = self.minimum is not None and value < self.minimum
+            return None if low or (self.maximum is not None and value > self.maximum) else value
+        return value
 
 
 @frozen
@@ -32,6 +74,11 @@ class Schema:
 
     def slot(self, name: str) -> SlotSchema:
         return self.slots.get(name, SlotSchema())
+
+    def typed(self, state: Mapping[str, str], parse: Parse) -> dict[str, Value]:
+        """The values of `state` that fit their slots' types."""
+        values = {slot: self.slot(slot).typed(text, parse) for slot, text in state.items()}
+        return {slot: value for slot, value in values.items() if value is not None}
 
     def merged(self, later: "Schema") -> "Schema":
         """Both schemas together. Where both describe a slot or a domain, `later` wins."""

@@ -17,6 +17,8 @@ logger = logging.getLogger(__name__)
 _TEST_SHARE = 0.2
 _DEV_SHARE = 0.15
 _MOST_DEV = 100
+_FEWEST_TO_SPLIT = 20
+"""Of fewer dialogues, training needs every one, and a dev set would be too small to trust."""
 FEWEST_CHECKS = 5
 """With fewer dialogues, even a loss on every one of them could be chance."""
 
@@ -82,7 +84,9 @@ def _with_test(
 
 def _dev_digests(dialogues: Sequence[Dialogue], trained: set[str], reserved: set[str]) -> set[str]:
     spare = sorted({*map(text_digest, dialogues)} - reserved - trained)
-    count = max(round(_DEV_SHARE * len(spare)), min(FEWEST_CHECKS, len(spare) // 4))
+    if len(spare) < _FEWEST_TO_SPLIT:
+        return set()
+    count = max(round(_DEV_SHARE * len(spare)), FEWEST_CHECKS)
     chosen = {*spare[: min(count, _MOST_DEV)]}
     # A slot that only the chosen dialogues fill would never be learned.
     withheld = reserved | chosen

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from attrs import evolve, field, frozen
 
-from dst_cl.data.dialogues import SPLITS, Dialogue, Turn, domain_of
+from dst_cl.data.dialogues import SPLITS, Dialogue, Turn, domain_of, normalized
 from dst_cl.data.records import to_record
 from dst_cl.data.schema import Schema
 
@@ -87,6 +87,12 @@ class LearnedTask:
     """A SHA-256 of the training dialogues."""
     digests: tuple[str, ...] = field(repr=False)
     """Of each one's words, so that none is later taken for unseen."""
+    value_digests: tuple[str, ...] | None = field(default=None, repr=False)
+    """Of its values, salted with `fingerprint`, to tell new ones. Format 1 did not record them."""
+
+
+def value_digest(value: str, salt: str) -> str:
+    return hashlib.sha256(f"{salt}{normalized(value)}".encode()).hexdigest()[:8]
 
 
 def training_fingerprint(task: Task) -> str:

@@ -8,6 +8,7 @@ from itertools import pairwise
 from attrs import evolve
 
 from dst_cl.data.dialogues import ByTask, Dialogue, domain_of, domains_of
+from dst_cl.data.schema import Schema
 from dst_cl.data.streams import LearnedTask, Task, slots_of
 
 logger = logging.getLogger(__name__)
@@ -27,12 +28,14 @@ def prepare_task(task: Task, earlier: Sequence[Task | LearnedTask]) -> Task:
     if not task.partial_labels:
         return task
     known = slots_of(earlier)
+    spelled = {name_key(slot): slot for slot in known if slot not in task.schema.slots}
+    described = {spelled.get(name_key(slot), slot): s for slot, s in task.schema.slots.items()}
     dialogues = with_known_slot_names([*task.train, *task.dev], known)
     train, dev = dialogues[: len(task.train)], dialogues[len(task.train) :]
-    own = {*task.schema.slots, *(slot for dialogue in train for slot in dialogue.slots)}
+    own = {*described, *(slot for dialogue in train for slot in dialogue.slots)}
     domains = {domain_of(slot) or task.name for slot in own}
     related = {s for old in earlier for s in old.slots if (domain_of(s) or old.name) in domains}
-    unlabelled = sorted(related - {slot for each in dialogues for slot in each.slots})
+    unlabelled = sorted((own | related) - {slot for each in dialogues for slot in each.slots})
     if unlabelled and train:
         logger.warning(
             "'%s' never fills %s, so they are not retrained.", task.name, ", ".join(unlabelled)
@@ -40,10 +43,19 @@ def prepare_task(task: Task, earlier: Sequence[Task | LearnedTask]) -> Task:
     return evolve(
         task,
         slots=tuple(sorted(own | related)),
+        schema=evolve(task.schema, slots=described),
         train=[_with_unlabelled(each, unlabelled) for each in train],
         dev=[_with_unlabelled(each, unlabelled) for each in dev],
         test=with_known_slot_names(task.test, [*known, *sorted(own)]),
     )
+
+
+def with_schema(task: Task, schema: Schema) -> Task:
+    """The task with all that `schema` says of its domains, and with their other slots."""
+    domains = domains_of(task.slots)
+    part = schema.restricted([slot for slot in schema.slots if domain_of(slot) in domains])
+    slots = (*task.slots, *(slot for slot in part.slots if slot not in task.slots))
+    return evolve(task, slots=slots, schema=task.schema.merged(part))
 
 
 def with_known_slot_names(dialogues: Sequence[Dialogue], known: Sequence[str]) -> list[Dialogue]:
@@ -57,15 +69,23 @@ def with_known_slot_names(dialogues: Sequence[Dialogue], known: Sequence[str]) -
     }
     if not names:
         return [*dialogues]
+    spelled = {name_key(domain): domain for domain in domains_of(names.values())}
 
     def renamed(dialogue: Dialogue) -> Dialogue:
         turns = [
-            evolve(turn, state={names.get(slot, slot): held for slot, held in turn.state.items()})
+            evolve(
+                turn,
+                state={names.get(slot, slot): held for slot, held in turn.state.items()},
+                labelled=turn.labelled
+                and tuple(spelled.get(name_key(d), d) for d in turn.labelled),
+            )
             for turn in dialogue.turns
         ]
         unfilled = {*dialogue.domains} - {*domains_of(dialogue.slots)}
         filled = domains_of(names.get(slot, slot) for slot in dialogue.slots)
-        return evolve(dialogue, turns=turns, domains=tuple(sorted({*filled, *unfilled})))
+        arrays = tuple(names.get(slot, slot) for slot in dialogue.arrays)
+        domains = tuple(sorted({*filled, *unfilled}))
+        return evolve(dialogue, turns=turns, domains=domains, arrays=arrays)
 
     return [*map(renamed, dialogues)]
 

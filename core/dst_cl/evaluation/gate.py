@@ -47,7 +47,7 @@ def compare(
     task: str, old: bool, dialogues: Sequence[Dialogue], before: list[int] | None, after: list[int]
 ) -> TaskComparison:
     """`before` and `after` hold the number of correct turns in each of `dialogues`."""
-    turns = sum(len(dialogue.turns) for dialogue in dialogues)
+    turns = sum(turn.labelled != () for dialogue in dialogues for turn in dialogue.turns)
     return TaskComparison(
         task=task,
         old=old,

@@ -7,7 +7,7 @@ from attrs import frozen
 from dst_cl.data.dialogues import Dialogue
 from dst_cl.data.streams import Protocol
 from dst_cl.evaluation.predictions import Prediction
-from dst_cl.evaluation.scorer import compared_states, judge, matched, scored_part
+from dst_cl.evaluation.scorer import compared_states, judge, matched
 
 
 @frozen(kw_only=True)
@@ -45,5 +45,5 @@ def mistakes(
                     gold=listed[slot][0] if slot in listed else None,
                     predicted=predicted.get(slot),
                 )
-            unscored = standing - scored_part(dict.fromkeys(standing), turn, protocol).keys()
-            standing = wrong | unscored
+            scored, _ = compared_states(dict.fromkeys(standing, ""), turn, dialogue, protocol)
+            standing = wrong | (standing - scored.keys())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from attrs import field, frozen
 
@@ -19,6 +20,10 @@ class Prediction:
     state: Mapping[str, str]
     task: str = field(default="", kw_only=True)
     truncated: bool = field(default=False, kw_only=True)
+    confidence: Mapping[str, float] = field(factory=dict, kw_only=True, eq=False)
+    """For each slot of `state`. A file of predictions is read without it."""
+    values: Mapping[str, Any] = field(factory=dict, kw_only=True, eq=False)
+    """The typed values, which only `dst_cl.predict` works out."""
 
 
 def prediction_records(predictions: Iterable[Prediction]) -> Iterable[dict[str, object]]:

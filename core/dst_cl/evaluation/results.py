@@ -9,6 +9,7 @@ from attrs.validators import min_len
 
 from dst_cl.data.documents import FORMAT, converter, read_document
 from dst_cl.data.streams import Protocol
+from dst_cl.evaluation.calibration import calibration_error
 from dst_cl.evaluation.scorer import Scores
 
 
@@ -64,6 +65,8 @@ class Results:
     """The tasks that the benchmark scores and never teaches."""
     held_out_jga: float | None = field()
     """Pooled over the turns of those tasks."""
+    held_out_ece: float | None = field()
+    """The expected calibration error, pooled over their values. The tasks' own is `scores.ece`."""
     folder: Path = field(default=Path(), eq=False)
     """Where the run is. It is not part of the file."""
 
@@ -72,6 +75,10 @@ class Results:
         turns = sum(each.turns for each in self.held_out.values())
         correct = sum(each.jga * each.turns for each in self.held_out.values())
         return correct / turns if turns else None
+
+    @held_out_ece.default
+    def _pooled_held_out_ece(self) -> float | None:
+        return calibration_error(*(each.confidence_bins for each in self.held_out.values()))
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Results":

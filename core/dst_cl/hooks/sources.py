@@ -10,10 +10,13 @@ from attrs import field, frozen
 
 from dst_cl.data.dialogues import SPLITS, Dialogue
 from dst_cl.data.files import ENCODING, reading
+from dst_cl.data.labels import conformed, imputed
 from dst_cl.data.records import from_record
+from dst_cl.data.schema import Schema
 from dst_cl.data.streams import Stream
 from dst_cl.errors import InputError
 from dst_cl.hooks.component import Component
+from dst_cl.hooks.schemas import ValueParser
 
 
 class Format(Component, ABC):
@@ -41,6 +44,11 @@ class Source:
     encoding: str = field(default=ENCODING, kw_only=True)
     labelled: bool = field(default=True, kw_only=True)
     """Whether the dialogues must have states. For prediction they need none."""
+    slots: tuple[str, ...] = field(default=(), kw_only=True)
+    """A schema's slots. If there are any, a table's other columns are no slots."""
+    schema: Schema = field(factory=Schema, kw_only=True, hash=False)
+    """What is known of the slots. Labels are brought into its terms, with the `parsers`."""
+    parsers: tuple[ValueParser, ...] = field(default=(), kw_only=True)
 
     def existing_path(self) -> Path:
         if self.path is None:
@@ -59,7 +67,10 @@ class Source:
             raise InputError(f"{path}: its name is that of no known format. Known: {known}.")
         ids: set[str] = set()
         for dialogue in reader.read(self):
-            yield _first_with_its_id(dialogue, ids, path)
+            dialogue = conformed(_first_with_its_id(dialogue, ids, path), self.schema)
+            for parser in self.parsers if self.labelled else ():
+                dialogue = parser.spell(dialogue, self.schema)
+            yield imputed(dialogue)
         if not ids:
             raise InputError(f"{path}: holds no dialogues.")
 
@@ -72,7 +83,9 @@ class Source:
         Those that name none form one task, named after their domains or else the file. If they
         hold no value either, there is nothing to tell them by, and they join the first task.
         """
-        dialogues = self.dialogues()
+        dialogues = [each for each in self.read() if any(t.labelled != () for t in each.turns)]
+        if not dialogues:
+            raise InputError(f"{self.path}: no turn is labelled, by a tool call or otherwise.")
         unnamed = [dialogue for dialogue in dialogues if not dialogue.task]
         name = "-".join(sorted({domain for each in unnamed for domain in each.domains if domain}))
         if not any(dialogue.slots for dialogue in unnamed):

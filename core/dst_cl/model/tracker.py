@@ -2,7 +2,8 @@
 
 import copy
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from threading import Lock
@@ -11,13 +12,23 @@ from typing import Any
 import torch
 from attrs import asdict, define, evolve, field, fields_dict
 
-from dst_cl.data.dialogues import ByTask, Dialogue, domains_of, numbered, text_digest
-from dst_cl.data.schema import Schema
-from dst_cl.data.streams import LearnedTask, Protocol, Scope, Task, slots_of, training_fingerprint
+from dst_cl.data.dialogues import ByTask, Dialogue, domain_of, domains_of, numbered, text_digest
+from dst_cl.data.schema import Schema, Value
+from dst_cl.data.streams import (
+    LearnedTask,
+    Protocol,
+    Scope,
+    Task,
+    slots_of,
+    training_fingerprint,
+    value_digest,
+)
 from dst_cl.errors import InputError, unknown
+from dst_cl.evaluation.calibration import Scaling, scaled
 from dst_cl.evaluation.predictions import Prediction
 from dst_cl.evaluation.scorer import Scores, score_predictions
 from dst_cl.hooks.backbone import Backbone, Exchange, Tracked
+from dst_cl.hooks.schemas import ValueParser, parse_with
 from dst_cl.model.conversation import Conversation, feed_together
 from dst_cl.model.devices import choose_device
 from dst_cl.model.seeds import seed_torch
@@ -47,6 +58,9 @@ class Tracker:
     """The state of each regularizer, and of each distiller that keeps one."""
     schema: Schema = field(factory=Schema)
     """What its tasks have said of their slots. A later task's description wins."""
+    calibration: dict[str, Scaling] = field(factory=dict)
+    """For each domain that had dev dialogues. The others keep the backbone's confidences."""
+    parsers: tuple[ValueParser, ...] = ()
     _lock: Lock = field(factory=Lock)
 
     @classmethod
@@ -82,6 +96,13 @@ class Tracker:
 
     def scope_of(self, domains: Sequence[str]) -> Scope:
         return self.protocol.scope_of(domains, self.slots)
+
+    def typed(self, state: Mapping[str, str], now: datetime | None = None) -> dict[str, Value]:
+        """The values that fit their slots' types. Dates count from `now`, or from today."""
+        return self.schema.typed(state, parse_with(self.parsers, now))
+
+    def calibrated(self, confidence: Mapping[str, float]) -> dict[str, float]:
+        return {s: scaled(c, self.calibration.get(domain_of(s))) for s, c in confidence.items()}
 
     def conversation(self, domains: Sequence[str] = ()) -> Conversation:
         """Open a conversation. With `domains`, only their slots are tracked."""
@@ -123,7 +144,8 @@ class Tracker:
         with self._lock:  # Neither tokenizers nor adapters' hooks can serve two threads at once.
             if self.backbone.training:
                 self.backbone.eval()
-            return self.backbone.track(carried, exchanges)
+            answers = self.backbone.track(carried, exchanges)
+        return [evolve(each, confidence=self.calibrated(each.confidence)) for each in answers]
 
     def _predict_together(self, dialogues: Sequence[Dialogue]) -> list[Prediction]:
         self.backbone.eval()
@@ -145,6 +167,7 @@ class Tracker:
                         dict(answer.state),
                         task=dialogues[i].task,
                         truncated=answer.truncated,
+                        confidence=answer.confidence,
                     )
                 )
         return [prediction for dialogue in made for prediction in dialogue]
@@ -161,7 +184,11 @@ def new_tracker(
     seed_torch(seed, "initialize")
     backbone.initialize()
     return Tracker(
-        backbone=backbone.to(device), architecture=architecture, protocol=protocol, device=device
+        backbone=backbone.to(device),
+        architecture=architecture,
+        protocol=protocol,
+        device=device,
+        parsers=registry.instances("parser"),
     )
 
 
@@ -169,7 +196,9 @@ def open_tracker(
     folder: Path, registry: Registry, device: torch.device, architecture: Architecture | None = None
 ) -> Tracker:
     saved = read_model(folder, registry, device, architecture)
-    return Tracker(device=device, **asdict(saved, recurse=False))
+    return Tracker(
+        device=device, parsers=registry.instances("parser"), **asdict(saved, recurse=False)
+    )
 
 
 def grow(tracker: Tracker, task: Task, seed: int) -> None:
@@ -179,7 +208,10 @@ def grow(tracker: Tracker, task: Task, seed: int) -> None:
     tracker.backbone.grow(training_view(tracker, task))
     tracker.backbone.to(tracker.device)
     digests = tuple(sorted({*map(text_digest, task.train)}))
-    learned = LearnedTask(task.name, task.slots, training_fingerprint(task), digests)
+    fingerprint = training_fingerprint(task)
+    labels = {ways for each in task.train for turn in each.turns for ways in turn.state.values()}
+    values = {value_digest(way, fingerprint) for ways in labels for way in ways}
+    learned = LearnedTask(task.name, task.slots, fingerprint, digests, tuple(sorted(values)))
     tracker.tasks = (*tracker.tasks, learned)
 
 

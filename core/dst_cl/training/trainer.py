@@ -31,7 +31,7 @@ from dst_cl.training.gradients import forward_backward
 from dst_cl.training.processes import SINGLE_PROCESS, ProcessGroup
 from dst_cl.training.step import TrackerStep
 from dst_cl.training.teacher import Teacher
-from dst_cl.training.validation import scores
+from dst_cl.training.validation import calibrate, scores
 
 
 @define
@@ -96,6 +96,7 @@ class Trainer:
             self.ranks.broadcast_weights(tracker.backbone)
             retention.consolidate(tracker, recipe, settings, self.step)
             retention.update_checks(tracker, task, settings.check_size)
+        calibrate(tracker, task, self.ranks)
         self.stats.truncated_turns = self.step.truncated_turns()
         del self.step, self.teacher  # They hold a copy of the model and every encoded example.
         return self.stats

@@ -16,6 +16,7 @@ from dst_cl.data.files import read_json, reading
 from dst_cl.data.schema import Schema
 from dst_cl.data.streams import LearnedTask, Protocol
 from dst_cl.errors import InputError
+from dst_cl.evaluation.calibration import Scaling
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.component import fill_options
 from dst_cl.model.storage.atomic import staged, write_json
@@ -57,6 +58,7 @@ class SavedModel:
     training_settings: dict[str, Any]
     regularizer_states: dict[str, dict[str, Any]]
     schema: Schema
+    calibration: dict[str, Scaling]
 
 
 def check_free(folder: Path) -> None:
@@ -82,6 +84,7 @@ def write_model(folder: Path, model: SavedModel) -> None:
         "memory_choice": model.memory_choice,
         "training_settings": model.training_settings,
         "schema": converter.unstructure(model.schema),
+        "calibration": model.calibration,
     }
     with staged(folder.resolve()) as draft:
         (draft / "backbone").mkdir(parents=True)
@@ -129,6 +132,12 @@ def read_fingerprint(folder: Path) -> str:
         return str(manifest["checksums"]["weights.safetensors"])
 
 
+def read_model_schema(folder: Path) -> Schema:
+    folder, manifest = read_manifest(folder)
+    with reading(folder, "a whole model"):
+        return converter.structure(manifest["schema"], Schema)
+
+
 def read_training_settings(folder: Path, registry: Registry) -> dict[str, Any]:
     """The method and the protocol that a model last learned with."""
     folder, manifest = read_manifest(folder)
@@ -155,18 +164,15 @@ def read_model(
             backbone.load_state_dict(load_weights(folder / "weights.safetensors"))
         except RuntimeError as error:
             raise InputError(f"{folder}: the weights do not fit the model. {error}") from error
-        tasks = tuple(
-            LearnedTask(each["name"], (*each["slots"],), each["fingerprint"], (*each["digests"],))
-            for each in manifest["tasks"]
-        )
         return SavedModel(
             backbone.to(device).eval(),
             architecture,
             fill_options(Protocol, manifest["protocol"], "protocol"),
-            tasks,
+            converter.structure(manifest["tasks"], tuple[LearnedTask, ...]),
             *read_stored(folder),
             dict(manifest["memory_choice"]),
             with_former_defaults(manifest["training_settings"], registry),
             load_tree(folder / "regularizers.safetensors", device),
             converter.structure(manifest["schema"], Schema),
+            converter.structure(manifest.get("calibration", {}), dict[str, Scaling]),
         )

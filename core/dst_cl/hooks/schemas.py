@@ -1,0 +1,57 @@
+"""The hooks that read a schema's file, and that turn a slot's text into a typed value."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import ClassVar
+
+from dst_cl.data.dialogues import Dialogue
+from dst_cl.data.schema import Parse, Scalar, Schema, SlotType
+from dst_cl.errors import InputError
+from dst_cl.hooks.component import Component
+
+
+class SchemaFormat(Component, ABC):
+    kind = "schema"
+    generic: ClassVar[bool] = False
+    """Whether it takes any file for its own, and so must be asked after the others."""
+
+    @abstractmethod
+    def read(self, path: Path) -> Schema | None:
+        """The schema in a file, or None if the file is in another format."""
+
+
+class ValueParser(Component, ABC):
+    """Every registered parser is used, and the first answer counts."""
+
+    kind = "parser"
+    generic: ClassVar[bool] = False
+    """Whether it is asked after the others."""
+
+    @abstractmethod
+    def parse(self, text: str, kind: SlotType, now: datetime) -> Scalar | None:
+        """The value that `text` means at `now`, or None if in doubt. Threads may share a parser."""
+
+    def spell(self, dialogue: Dialogue, schema: Schema) -> Dialogue:
+        """Put the text's own spelling first in each label that is written in a normal form."""
+        return dialogue
+
+
+def moment_of(now: datetime | str | None) -> datetime:
+    """By default, the local time."""
+    try:
+        return datetime.fromisoformat(now) if isinstance(now, str) else now or datetime.now()
+    except ValueError as error:
+        raise InputError(f"'{now}' is no ISO time, such as 2027-03-01T12:00:00.") from error
+
+
+def parse_with(parsers: Iterable[ValueParser], now: datetime | None = None) -> Parse:
+    """One function that asks the parsers in turn."""
+    ordered, moment = sorted(parsers, key=lambda each: each.generic), moment_of(now)
+
+    def parse(text: str, kind: SlotType) -> Scalar | None:
+        answers = (parser.parse(text, kind, moment) for parser in ordered)
+        return next((answer for answer in answers if answer is not None), None)
+
+    return parse

@@ -1,0 +1,58 @@
+"""Telling the values that a tracker was trained on from new ones, by their digests alone."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+
+from dst_cl.data.dialogues import DONTCARE
+from dst_cl.data.streams import Task, value_digest
+from dst_cl.evaluation.scorer import JudgedTurn
+from dst_cl.model.tracker import Tracker
+
+logger = logging.getLogger(__name__)
+
+_FEW_NEW = 0.1
+
+
+def _novelty(tracker: Tracker) -> Callable[[str, tuple[str, ...]], bool]:
+    """Whether a slot's label is new. It is not, if a task of that slot recorded no digests."""
+    tasks = [(task, {*(task.value_digests or ())}) for task in tracker.tasks]
+
+    @cache
+    def is_new(slot: str, ways: tuple[str, ...]) -> bool:
+        return DONTCARE not in ways and not any(
+            task.value_digests is None or value_digest(way, task.fingerprint) in digests
+            for task, digests in tasks
+            if slot in task.slots
+            for way in ways
+        )
+
+    return is_new
+
+
+def new_value_outcomes(tracker: Tracker, turns: Iterable[JudgedTurn]) -> Sequence[bool]:
+    """Whether the tracker found each gold value that its training never had."""
+    is_new, known = _novelty(tracker), {*tracker.slots}
+    return [
+        turn.outcomes[slot] == "correct"
+        for turn in turns
+        for slot, ways in turn.gold.items()
+        if slot in known and is_new(slot, tuple(ways))
+    ]
+
+
+def warn_of_familiar_values(tracker: Tracker, task: Task) -> None:
+    """A dev set that repeats the training values cannot show that new ones would be found."""
+    is_new, described = _novelty(tracker), tracker.schema.slot
+    labels = {(each.id, *pair) for each in task.dev for t in each.turns for pair in t.state.items()}
+    new = [
+        is_new(slot, ways)
+        for _, slot, ways in labels
+        if not described(slot).allowed and described(slot).type != "boolean"
+    ]
+    if sum(new) < _FEW_NEW * len(new):
+        logger.warning(
+            "Only %d of the %d dev values of '%s' are new to the model, so its dev JGA says little "
+            "about values that training lacks. Evaluate it on dialogues that hold some.",
+            *(sum(new), len(new), task.name),
+        )

@@ -1,0 +1,1 @@
+"""Readers of the files in which engineers already describe their slots."""

@@ -1,0 +1,19 @@
+"""The `schema.json` of the Schema-Guided Dialogue data set, and of MultiWOZ 2.2."""
+
+from pathlib import Path
+
+from dst_cl import Schema, SchemaFormat, read_json
+from dst_cl_plugins.formats.sgd import read_slot_schema
+
+
+class SgdSchema(SchemaFormat):
+    """SGD's schema.json: a service is a domain."""
+
+    name = "sgd"
+
+    def read(self, path: Path) -> Schema | None:
+        services = read_json(path) if path.suffix.lower() == ".json" else None
+        first = services[0] if isinstance(services, list) and services else None
+        return (
+            read_slot_schema(path) if isinstance(first, dict) and "service_name" in first else None
+        )

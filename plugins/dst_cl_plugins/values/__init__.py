@@ -1,0 +1,1 @@
+"""From the words that people use to numbers, dates and times."""
