@@ -94,7 +94,8 @@ FAULTY = {
     "long.jsonl": (LINES.replace('"hi"', f'"{"a" * 100_001}"'), "line 2.*limit is 100,000"),
     "many-turns.csv": (HEADER + ROWS[2] * 1001, "line 2.*limit is 1,000"),
     "endless-line.jsonl": ("a" * (2**24 + 1), "line 1.*past the limit"),
-    "sheet.xlsx": ("PK", "no known format"),
+    "sheet.xlsx": ("PK", "not a whole .xlsx workbook"),
+    "sheet.ods": ("PK", "no known format"),
 }
 
 

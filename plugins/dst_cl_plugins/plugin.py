@@ -16,7 +16,7 @@ from dst_cl_plugins.formats.convlab import ConvLab
 from dst_cl_plugins.formats.jsonl import JsonLines
 from dst_cl_plugins.formats.multiwoz import OriginalLayout, TradeLayout, Version22
 from dst_cl_plugins.formats.sgd import SgdFormat
-from dst_cl_plugins.formats.tables import Table
+from dst_cl_plugins.formats.tables import Table, Workbook
 from dst_cl_plugins.methods import compositions
 from dst_cl_plugins.methods.adaptercl import AdapterCl
 from dst_cl_plugins.methods.emar import Emar
@@ -69,6 +69,7 @@ def dst_cl_components() -> list[type[Component]]:
         UpperBound,
         JsonLines,
         Table,
+        Workbook,
         ConvLab,
         SgdFormat,
         TradeLayout,

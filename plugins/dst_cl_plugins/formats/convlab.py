@@ -49,21 +49,33 @@ class ConvLab(Format):
 
 def _records(file: Path | zipfile.Path, source: Source) -> Iterator[tuple[str, Any]]:
     for where, record in read_records(file, source.encoding):
-        with reading(where, "a ConvLab-3 dialogue"):
-            turns = list(_turns(record["turns"], source.labelled))
-            converted = {
-                "id": record["dialogue_id"],
-                "task": "-".join(sorted({*record.get("domains", ())} - {"general"})).lower(),
-                "split": record.get("data_split"),
-                "turns": turns,
-            }
-        yield where, converted
+        yield where, converted(record, where, source.labelled)
+
+
+def is_record(record: dict[str, Any]) -> bool:
+    turns = record.get("turns")
+    first = turns[0] if isinstance(turns, list) and turns else None
+    return "dialogue_id" in record and isinstance(first, dict) and "speaker" in first
+
+
+def converted(record: Any, where: str, labelled: bool) -> dict[str, Any]:
+    """A dialogue in the layout of the project's JSON Lines."""
+    with reading(where, "a ConvLab-3 dialogue"):
+        return {
+            "turns": list(_turns(record["turns"], labelled)),
+            "id": record["dialogue_id"],
+            "task": "-".join(sorted({*(record.get("domains") or ())} - {"general"})).lower(),
+            "split": record.get("data_split"),
+        }
 
 
 def _turns(records: Any, labelled: bool) -> Iterator[dict[str, Any]]:
     system = ""
     for record in records:
-        if record["speaker"] != "user":
+        speaker = record["speaker"].strip().lower()
+        if speaker not in ("user", "system"):
+            raise ValueError(f"a speaker must be user or system, not '{speaker}'")
+        if speaker == "system":
             system = f"{system} {record['utterance']}".strip()
             continue
         state = {

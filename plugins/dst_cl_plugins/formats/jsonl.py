@@ -2,9 +2,14 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-from dst_cl import Dialogue, Format, Source, read_records
+from dst_cl import Dialogue, Format, InputError, Source, read_records
+from dst_cl_plugins.formats import convlab
 from dst_cl_plugins.formats.chat import with_chat_logs
+from dst_cl_plugins.formats.names import suffix_of
+
+_PARTS_OF_DATA_SETS = {"services": "SGD or MultiWOZ 2.2", "dialogue_idx": "TRADE's MultiWOZ"}
 
 
 class JsonLines(Format):
@@ -14,9 +19,20 @@ class JsonLines(Format):
     generic = True
 
     def recognizes(self, path: Path) -> bool:
-        return path.is_file() and path.suffix.lower() in (".jsonl", ".ndjson", ".json")
+        return path.is_file() and suffix_of(path) in (".jsonl", ".ndjson", ".json")
 
     def read(self, source: Source) -> Iterable[Dialogue]:
-        return source.parse(
-            with_chat_logs(read_records(source.existing_path(), source.encoding), source)
-        )
+        records = with_chat_logs(read_records(source.existing_path(), source.encoding), source)
+        return source.parse((where, _own(record, where, source)) for where, record in records)
+
+
+def _own(record: Any, where: str, source: Source) -> Any:
+    """Other formats share the extension, and only their records tell them apart."""
+    if not isinstance(record, dict) or "id" in record:
+        return record
+    for key, data_set in _PARTS_OF_DATA_SETS.items():
+        if key in record:
+            raise InputError(f"{where}: looks like a part of {data_set}. Give its whole folder.")
+    if convlab.is_record(record):
+        return convlab.converted(record, where, source.labelled)
+    return record

@@ -1,0 +1,220 @@
+"""From a table's rows to dialogues."""
+
+import logging
+import re
+import shlex
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from attrs import frozen
+
+from dst_cl import MAX_TURNS, Dialogue, InputError, Source
+from dst_cl_plugins.formats.tables.header import (
+    Columns,
+    Row,
+    read_columns,
+    warn_of_missing_domains,
+)
+from dst_cl_plugins.formats.tables.metadata import SAMPLE, metadata_columns
+
+logger = logging.getLogger(__name__)
+
+_PLACEHOLDER = re.compile(r"#?n/?a|n\.a\.|<na>|nan|nat|nil|\\n|\(null\)|undefined|[-\u2013\u2014]+")
+_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum):?", re.IGNORECASE)
+_FORMULA_ERROR = re.compile(r"#(REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!)")
+
+
+@frozen
+class _Turn:
+    where: str
+    id: str
+    cells: dict[str, str]
+    """By role."""
+    state: dict[str, str]
+    part: int
+    """How many repeated headers stand above it, as they do in files that were joined."""
+
+
+def read_table(rows: Callable[[], Iterator[Row]], source: Source) -> Iterator[Dialogue]:
+    """`rows` gives the header and then each row, and is called twice.
+
+    The first pass counts each dialogue's rows, so that the second can give a dialogue as soon as it
+    is whole, wherever its rows stand.
+    """
+    first_pass = rows()
+    if (header := next(first_pass, None)) is None:
+        return
+    columns = read_columns(header, source)
+    lengths = _lengths(_turns(first_pass, columns, source))
+    second_pass = rows()
+    next(second_pass)
+    grouped = _grouped(_turns(second_pass, columns, source), lengths)
+    dialogues = source.parse(_records(grouped, source))
+
+    sample = [*islice(dialogues, SAMPLE if columns.presumed else 0)]
+    if found := metadata_columns(sample, columns.presumed):
+        raise _not_slots(found, columns, header[0])
+    warn_of_missing_domains(columns, header[0])
+    yield from sample
+    yield from dialogues
+
+
+def _not_slots(reasons: dict[str, str], columns: Columns, where: str) -> InputError:
+    names = {slot: columns.names[columns.slots[slot]].strip() for slot in reasons}
+    listed = "; ".join(f"'{names[slot]}' {reason}" for slot, reason in reasons.items())
+    flags = _flags("--ignore-column", names.values())
+    system = " The system's words belong in a column named 'system'."
+    return InputError(
+        f"{where}: some columns hold values that the dialogues do not say, and look like no slots: "
+        f"{listed}. Leave them out with {flags}, or keep one with --slot-column NAME."
+        + system
+        * ("system" not in columns.roles)
+    )
+
+
+def _flags(option: str, values: Iterable[str]) -> str:
+    return " ".join(f"{option} {shlex.quote(value)}" for value in values)
+
+
+def _turns(rows: Iterable[Row], columns: Columns, source: Source) -> Iterator[_Turn]:
+    names, part = columns.names, 0
+    last = max([*columns.roles.values(), *columns.slots.values()])
+    empty = {"", "null", *(spelling.strip().lower() for spelling in source.no_value)}
+    for where, cells in rows:
+        part += cells == names
+        if not any(map(str.strip, cells)) or cells == names:
+            continue
+        if len(cells) <= last:
+            raise InputError(
+                f"{where}: has {len(cells)} cells, and the header has {len(names)}. Is the file "
+                "cut off?"
+            )
+        # The first column may be a data frame's row numbers.
+        for place, cell in enumerate(cells[1:], 1):
+            if cell.strip() and not (place < len(names) and names[place].strip()):
+                raise InputError(
+                    f"{where}: cell {place + 1} is under no column's name. In a text file, a cell "
+                    "that holds the delimiter needs quotes."
+                )
+        roles = {role: cells[place] for role, place in columns.roles.items()}
+        if not (identifier := roles["dialogue_id"].strip()):
+            raise InputError(f"{where}: dialogue_id is empty. Every row needs one.")
+        if _TOTAL.fullmatch(identifier) and not roles["user"].strip():
+            continue
+        if "split" in roles:
+            roles["split"] = roles["split"].lower()
+        for role in roles.keys() & {"system", "task", "split"}:
+            if (cell := roles[role].strip().lower()) and cell in empty:
+                roles[role] = ""
+        state = {slot: cells[place] for slot, place in columns.slots.items()}
+        state = {slot: cell for slot, cell in state.items() if cell.strip().lower() not in empty}
+        for name, cell in (roles | state).items():
+            if cell.startswith("#") and _FORMULA_ERROR.fullmatch(cell):
+                raise InputError(f"{where}: '{name}' holds the spreadsheet error {cell}.")
+        yield _Turn(where, identifier, roles, state, part)
+
+
+def _lengths(turns: Iterable[_Turn]) -> Counter[str]:
+    lengths: Counter[str] = Counter()
+    starts: dict[str, tuple[str, int, int]] = {}
+    previous, scattered = "", None
+    for turn in turns:
+        words = hash((turn.cells.get("system"), turn.cells["user"]))
+        where, opening, part = starts.setdefault(turn.id, (turn.where, words, turn.part))
+        if lengths[turn.id] and turn.id != previous and "turn" not in turn.cells:
+            if words == opening or part != turn.part:
+                raise InputError(
+                    f"{turn.where}: two dialogues have the id '{turn.id}'. If they are one, number "
+                    "its rows in a column 'turn'."
+                )
+            scattered = scattered or turn
+        lengths[turn.id] += 1
+        if lengths[turn.id] > MAX_TURNS:
+            raise InputError(
+                f"{where}: the dialogue '{turn.id}' has too many rows: the limit is {MAX_TURNS:,}."
+            )
+        previous = turn.id
+    if scattered:
+        logger.warning(
+            "%s: the id '%s' comes back after other rows. Rows with one id are read as one "
+            "dialogue, from top to bottom.",
+            *(scattered.where, scattered.id),
+        )
+    return lengths
+
+
+def _grouped(turns: Iterable[_Turn], lengths: Counter[str]) -> Iterator[list[_Turn]]:
+    """In order of first appearance."""
+    waiting: OrderedDict[str, list[_Turn]] = OrderedDict()
+    for turn in turns:
+        waiting.setdefault(turn.id, []).append(turn)
+        while waiting and len(waiting[oldest := next(iter(waiting))]) >= lengths[oldest]:
+            yield waiting.pop(oldest)
+    yield from waiting.values()
+
+
+def _records(groups: Iterable[list[_Turn]], source: Source) -> Iterator[tuple[str, dict[str, Any]]]:
+    warned: set[str] = set()
+    for turns in groups:
+        found = [*_placeholders(turns)]
+        for where, slot, cell in found:
+            if not source.no_value:
+                flags = _flags("--no-value", dict.fromkeys(each for *_, each in found))
+                raise InputError(
+                    f"{where}: '{slot}' holds '{cell}', which nobody says in that dialogue. For no "
+                    f"value, give {flags}. To keep such cells as values, give --no-value none."
+                )
+            if cell not in warned:
+                logger.warning("%s: '%s' is read as a value of '%s'.", where, cell, slot)
+                warned.add(cell)
+        yield turns[0].where, _record(turns)
+
+
+def _placeholders(turns: Sequence[_Turn]) -> Iterator[tuple[str, str, str]]:
+    """Cells such as `NA`, unless the dialogue says them, which shows that they are values."""
+    for turn in turns:
+        for slot, cell in turn.state.items():
+            if _PLACEHOLDER.fullmatch((cell := cell.strip()).lower()):
+                word = re.compile(rf"(?<!\w){re.escape(cell)}(?!\w)", re.IGNORECASE)
+                if not (cell[0].isalpha() and word.search(_text(turns))):
+                    yield turn.where, slot, cell
+
+
+def _record(turns: Sequence[_Turn]) -> dict[str, Any]:
+    record: dict[str, Any] = {"id": turns[0].id}
+    for turn in turns:
+        for role in ("task", "split"):
+            value = turn.cells.get(role, "").strip()
+            if value and record.setdefault(role, value) != value:
+                raise InputError(f"{turn.where}: the {role} changes within a dialogue.")
+    if not any(turn.cells["user"].strip() for turn in turns):
+        logger.warning("%s: the user says nothing in '%s'.", turns[0].where, turns[0].id)
+    text = _text(turns)
+    record["turns"] = [
+        {"system": turn.cells.get("system"), "user": turn.cells["user"]}
+        | {"state": {slot: _as_said(cell, text) for slot, cell in turn.state.items()}}
+        for turn in (_in_order(turns) if "turn" in turns[0].cells else turns)
+    ]
+    return record
+
+
+def _text(turns: Sequence[_Turn]) -> str:
+    return " ".join(f"{turn.cells.get('system', '')} {turn.cells['user']}" for turn in turns)
+
+
+def _as_said(cell: str, text: str) -> str:
+    """A data frame writes 2 as `2.0` in any column that has an empty cell."""
+    whole = re.fullmatch(r"(\d+)\.0", cell)
+    return whole[1] if whole and cell not in text else cell
+
+
+def _in_order(turns: Sequence[_Turn]) -> list[_Turn]:
+    numbered: dict[int, _Turn] = {}
+    for turn in turns:
+        if not (number := re.fullmatch(r"(\d{1,9})(\.0+)?", turn.cells["turn"].strip())):
+            raise InputError(f"{turn.where}: the turn '{turn.cells['turn']}' is no whole number.")
+        if numbered.setdefault(int(number[1]), turn) is not turn:
+            raise InputError(f"{turn.where}: the dialogue has turn {number[1]} already.")
+    return [numbered[number] for number in sorted(numbered)]
