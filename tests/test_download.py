@@ -53,6 +53,17 @@ def test_a_download_is_ready_to_use_and_never_overwritten(cli, serve):
     assert "exists" in cli("data", "download", "multiwoz", "--url", url).stderr
 
 
+@pytest.mark.parametrize("out", [".", "../link"])
+def test_an_empty_folder_is_filled_in_place(cli, serve, monkeypatch, out):
+    url, _ = serve(multiwoz(3))
+    monkeypatch.setattr("dst_cl_plugins.benchmarks.multiwoz.MultiWoz.verify", lambda *_: None)
+    Path("volume").mkdir()
+    Path("link").symlink_to("volume")
+    monkeypatch.chdir("volume")
+    assert cli("data", "download", "multiwoz", "--out", out, "--url", url).exit_code == 0
+    assert {each.name for each in Path().iterdir()} == {Path(name).name for name in multiwoz(3)}
+
+
 def test_a_bad_download_leaves_nothing(cli, serve):
     url, _ = serve(multiwoz(2001))
     for flags, message in (

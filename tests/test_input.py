@@ -251,7 +251,7 @@ class TestDataCheck:
         assert kinds(Dialogue("d", [turn])) == ["similar_slots"] * alike
 
     def test_repeats_across_splits(self, kinds):
-        twin = Dialogue("e", [said("HI ")], split="test")
+        twin = Dialogue("e", [said("HI ", a_x="hi")], split="test")
         assert kinds(Dialogue("d", [said("hi")]), twin) == ["repeated_dialogues"]
 
     def test_changes_in_place_of_states(self, kinds):

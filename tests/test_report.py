@@ -90,6 +90,13 @@ class TestTables:
         assert (b["against"], b["pairs"], b["difference"]) == ("a", "3", "3.0")
         assert float(b["low"]) == pytest.approx(3 - 4.302653 / sqrt(3))
 
+    def test_a_name_in_csv_is_neither_a_formula_nor_an_escape_code(self):
+        summary = fakes(a=[12], b=[10])
+        (table,) = summary.tables
+        rows = [evolve(row, name="=1+1\x1b[2J", against="@a") for row in table.rows]
+        _, b = csv.DictReader(evolve(summary, tables=[evolve(table, rows=rows)]).csv().splitlines())
+        assert (b["variant"], b["against"], b["difference"]) == ("'=1+1\\x1b[2J", "'@a", "-2.0")
+
     def test_a_single_seed_shows_no_spread(self):
         summary = fakes(a=[10], b=[12])
         assert "| b | a | 1 | +2.00 |" in summary.markdown()

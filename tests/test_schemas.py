@@ -10,6 +10,7 @@ from attrs import evolve
 import dst_cl
 from dst_cl import InputError, Prediction, Protocol, Tracker, Turn
 from dst_cl.config.benchmarks import source_of, with_schemas
+from dst_cl.data.documents import sealed
 from dst_cl.evaluation.calibration import binned, calibration_error, fit_scaling, scaled
 from dst_cl.evaluation.scorer import score_predictions
 from support import MODEL
@@ -113,7 +114,7 @@ def test_predict_and_track_give_typed_values(cli, monkeypatch):
     manifest["schema"] = {
         "slots": {"taxi-people": {"type": "integer"}, "taxi-time": {"type": "date"}}
     }
-    Path("model/model.json").write_text(json.dumps(manifest))
+    Path("model/model.json").write_text(json.dumps(sealed(manifest)))
     state = {"taxi-people": "eight", "taxi-time": "next Friday", "taxi-destination": "zoo"}
     answer = dst_cl.Tracked(None, state, dict.fromkeys(state, 0.5))
     monkeypatch.setattr(Tracker, "_track", lambda _, carried, __: [answer] * len(carried))

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from dst_cl.config.benchmarks import load_benchmark, load_schema, read_dialogues
     from dst_cl.data.dialogues import DONTCARE, SPLITS, Dialogue, Turn, domain_of
     from dst_cl.data.files import read_json, read_lines, read_records, reading
+    from dst_cl.data.records import MAX_TURNS
     from dst_cl.data.schema import Scalar, Schema, SlotSchema, SlotType
     from dst_cl.data.splits import split_tasks
     from dst_cl.data.streams import Protocol, Scope, Stream, Task
@@ -57,6 +58,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "DONTCARE",
+    "MAX_TURNS",
     "SPLITS",
     "Archive",
     "Audit",
@@ -158,6 +160,7 @@ _MODULES = {
     "dst_cl.config.benchmarks": ("load_benchmark", "load_schema", "read_dialogues"),
     "dst_cl.data.dialogues": ("DONTCARE", "SPLITS", "Dialogue", "Turn", "domain_of"),
     "dst_cl.data.files": ("read_json", "read_lines", "read_records", "reading"),
+    "dst_cl.data.records": ("MAX_TURNS",),
     "dst_cl.data.schema": ("Scalar", "Schema", "SlotSchema", "SlotType"),
     "dst_cl.data.splits": ("split_tasks",),
     "dst_cl.data.streams": ("Protocol", "Scope", "Stream", "Task"),

@@ -1,5 +1,6 @@
 """The errors that a user is meant to read."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -23,6 +24,12 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     hint = f" Did you mean '{close[0]}'?" if close else ""
     listed = ", ".join(choices[:30]) + (", ..." if len(choices) > 30 else "")
     return InputError(f"Unknown {kind} '{name}'.{hint} Known: {listed or 'none'}.")
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch has a class for it only on a GPU. Elsewhere it raises a `RuntimeError`."""
+    words = r"out of memory|can(no|')t allocate memory|not enough memory|bad_alloc"
+    return isinstance(error, MemoryError) or bool(re.search(words, str(error), re.IGNORECASE))
 
 
 def printable(text: str) -> str:

@@ -1,10 +1,11 @@
 """`dst_cl.learn`: from a file of dialogues, and perhaps a model, to a new model."""
 
 import logging
+import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 from attrs import evolve, frozen
 
@@ -12,6 +13,7 @@ from dst_cl.api.initial_model import initial_tracker, model_layer
 from dst_cl.config.benchmarks import source_of, with_schemas
 from dst_cl.config.layers import Layer, flatten, read_layer, refuse_empty
 from dst_cl.config.plan import Plan, make_plan
+from dst_cl.config.settings import TABLE_OPTIONS, TableOptions, table_layer
 from dst_cl.data.dialogues import Dialogue, domain_of, numbered, text_digest
 from dst_cl.data.files import PathLike
 from dst_cl.data.labels import warn_of_labels
@@ -34,7 +36,8 @@ from dst_cl.hooks.observer import Observer
 from dst_cl.hooks.sources import Source
 from dst_cl.model.devices import Compute, memory_advice
 from dst_cl.model.novelty import warn_of_familiar_values
-from dst_cl.model.storage.models import check_free, read_model_schema, read_training_settings
+from dst_cl.model.storage.atomic import claimed, writing
+from dst_cl.model.storage.models import read_model_schema, read_slots, read_training_settings
 from dst_cl.model.tracker import Tracker, trained_digests
 from dst_cl.registry import Registry
 from dst_cl.training.processes import refuse_torchrun
@@ -81,6 +84,7 @@ def learn(
     settings: Mapping[str, Any] | None = None,
     progress: bool = True,
     registry: Registry | None = None,
+    **table: Unpack[TableOptions],
 ) -> Learned:
     """Learn the dialogues of `data`, as `dst-cl learn` does, and write a new model at `out`.
 
@@ -109,40 +113,57 @@ def learn(
     folder, source = Path(out).expanduser(), from_model and Path(from_model).expanduser()
     if source and folder.resolve().is_relative_to(Path(source).resolve()):
         raise InputError(f"{folder} lies in the --from model, which never changes.")
-    check_free(folder)
 
-    registry = Registry((registry or Registry.installed()).entries())
-    file = read_layer(config)
-    plan = _plan(file, flatten(named) | flatten(settings or {}), flatten(places), registry)
-    if not (data or plan.settings.schema):
-        raise InputError("There is nothing to learn. Give DATA, --schema FILE or both.")
-    known = read_model_schema(Path(source)) if source else Schema()
-    origin = source_of(data, registry, plan.settings.encoding)
-    origin = with_schemas(origin, plan.settings.schema, registry, known)
-    groups = origin.tasks() if data else {}
-    described = _described_tasks(origin.schema, known, groups)
-    if data:
-        groups = _chosen_groups(groups, origin, task)
-        warn_of_labels([each for held in groups.values() for each in held], origin.schema)
-    else:
-        described = _chosen_tasks(described, task)
-    compute = Compute.choose(plan.settings.device, plan.settings.precision)
-    tracker = initial_tracker(plan, registry, compute.device)
-    if max_forgetting is not None:
-        check_gate({old.name: len(tracker.checks.get(old.name, ())) for old in tracker.tasks})
+    with claimed(folder) as scratch:
+        registry = Registry((registry or Registry.installed()).entries())
+        file = read_layer(config)
+        flags = flatten(named) | table_layer(table) | flatten(settings or {})
+        plan = _plan(file, flags, flatten(places), registry)
+        if not (data or plan.settings.schema):
+            raise InputError("There is nothing to learn. Give DATA, --schema FILE or both.")
+        known = read_model_schema(Path(source)) if source else Schema()
+        reading = table_layer({key: [*getattr(plan.settings, key)] for key in TABLE_OPTIONS})
+        origin = source_of(data, registry, plan.settings.encoding, reading)
+        origin = origin.knowing(read_slots(Path(source)) if source else ())
+        origin = with_schemas(origin, plan.settings.schema, registry, known)
+        groups = origin.tasks() if data else {}
+        described = _described_tasks(origin.schema, known, groups)
+        if data:
+            groups = _chosen_groups(groups, origin, task)
+            warn_of_labels([each for held in groups.values() for each in held], origin.schema)
+        else:
+            described = _chosen_tasks(described, task)
+        compute = Compute.choose(plan.settings.device, plan.settings.precision)
+        tracker = initial_tracker(plan, registry, compute.device)
+        _check_space(tracker, folder, scratch / "trial")
+        if max_forgetting is not None:
+            check_gate({old.name: len(tracker.checks.get(old.name, ())) for old in tracker.tasks})
 
-    with ProgressDisplay() if progress else nullcontext(Observer()) as observer, memory_advice():
-        observer.note(f"{plan.description()}; on {compute}.")
-        if plan.recommendation:
-            observer.note(f"To name this recommendation: {plan.recommended_flags()}")
-        trainer = Trainer(tracker, plan.recipe, plan.settings, observer)
-        tasks = [with_schema(each, origin.schema) for each in _split(groups, tracker)]
-        comparisons = _learn_tasks(trainer, [*tasks, *described])
-    if max_forgetting is not None:
-        enforce(comparisons, max_forgetting)
-    tracker.training_settings["check_size"] = plan.settings.check_size
-    tracker.save(folder)
+        display = ProgressDisplay() if progress else nullcontext(Observer())
+        with display as observer, memory_advice():
+            observer.note(f"{plan.description()}; on {compute}.")
+            if plan.recommendation:
+                observer.note(f"To name this recommendation: {plan.recommended_flags()}")
+            trainer = Trainer(tracker, plan.recipe, plan.settings, observer)
+            tasks = [with_schema(each, origin.schema) for each in _split(groups, tracker)]
+            comparisons = _learn_tasks(trainer, [*tasks, *described])
+        if max_forgetting is not None:
+            enforce(comparisons, max_forgetting)
+        tracker.training_settings |= {"check_size": plan.settings.check_size, **reading}
+        tracker.save(folder)
     return Learned(folder, comparisons)
+
+
+def _check_space(tracker: Tracker, folder: Path, trial: Path) -> None:
+    """Only a trial shows whether the disk, and a quota, have room for a model of this size."""
+    try:
+        with writing(folder):
+            tracker.save(trial)
+    except Exception as error:
+        # A backbone need not be able to save itself before its first task.
+        if tracker.tasks or isinstance(error, OSError):
+            raise
+    shutil.rmtree(trial, ignore_errors=True)
 
 
 def _plan(file: Layer, flags: Layer, places: Layer, registry: Registry) -> Plan:

@@ -10,7 +10,6 @@ from filelock import FileLock
 
 from dst_cl.data.dialogues import ByTask, Dialogue
 from dst_cl.errors import InputError
-from dst_cl.model.storage.atomic import remove_drafts
 from dst_cl.model.storage.dialogues import read_stored, write_stored
 from dst_cl.model.storage.models import read_manifest
 
@@ -23,7 +22,8 @@ class StoredDialogue:
 
 def list_memory(model: str | os.PathLike[str]) -> list[StoredDialogue]:
     """Every dialogue in a model: its memory, and then its check sets."""
-    return _listed(*read_stored(read_manifest(Path(model).expanduser())[0]))
+    folder, manifest = read_manifest(Path(model).expanduser())
+    return _listed(*read_stored(folder, manifest["format"]))
 
 
 def remove_from_memory(
@@ -33,14 +33,14 @@ def remove_from_memory(
 
     If any id is not there, nothing is erased. The weights keep what they learned.
     """
-    folder, _ = read_manifest(Path(model).expanduser())
+    folder, manifest = read_manifest(Path(model).expanduser())
     wanted = {ids} if isinstance(ids, str) else {*ids}
 
     def goes(dialogue: Dialogue) -> bool:
         return dialogue.id in wanted and task in (None, dialogue.task)
 
     with FileLock(folder / ".lock"):  # Or a second eraser would write these back.
-        stored = read_stored(folder)
+        stored = read_stored(folder, manifest["format"])
         erased = [each for each in _listed(*stored) if goes(each.dialogue)]
         if missing := sorted(wanted - {each.dialogue.id for each in erased}):
             where = "" if task is None else f" in the task '{task}'"
@@ -51,7 +51,6 @@ def remove_from_memory(
             {name: tuple(each for each in held if not goes(each)) for name, held in part.items()}
             for part in stored
         )
-        remove_drafts(folder)
         write_stored(folder, memory, checks)
     return erased
 

@@ -4,12 +4,13 @@ import logging
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import chain, islice
-from pathlib import Path
+from typing import Unpack
 
 from attrs import evolve, frozen
 
-from dst_cl.config.benchmarks import read_dialogues, source_of
+from dst_cl.config.benchmarks import source_of
 from dst_cl.config.layers import refuse_empty
+from dst_cl.config.settings import TableOptions, table_layer
 from dst_cl.data.dialogues import SPLITS, Dialogue, domains_of, text_digest
 from dst_cl.data.files import PathLike
 from dst_cl.data.user_tasks import with_known_slot_names
@@ -18,8 +19,8 @@ from dst_cl.evaluation.mistakes import Mistake, mistakes
 from dst_cl.evaluation.predictions import Prediction
 from dst_cl.evaluation.scorer import Scores, judged_turns, score_predictions
 from dst_cl.hooks.schemas import moment_of
+from dst_cl.hooks.sources import Source
 from dst_cl.model.novelty import new_value_outcomes
-from dst_cl.model.storage.models import read_model_schema
 from dst_cl.model.tracker import Tracker, trained_digests
 from dst_cl.registry import Registry
 
@@ -52,15 +53,16 @@ def predict(
     encoding: str | None = None,
     device: str = "auto",
     registry: Registry | None = None,
+    **table: Unpack[TableOptions],
 ) -> Iterator[Prediction]:
     """A prediction for each turn of `data`, which needs no labels. It reads as it goes.
 
     Its typed values count dates and times from `now`, which is by default the clock's.
     """
     moment = moment_of(now)
-    dialogues = read_dialogues(data, encoding=encoding, labelled=False, registry=registry)
-    first = [*islice(dialogues, 1)]  # A bad file is reported before a model is loaded.
     tracker = _loaded(model, device, registry)
+    dialogues = evolve(_source(tracker, data, encoding, registry, table), labelled=False).read()
+    first = [*islice(dialogues, 1)]  # A bad file is reported now, and not at the first prediction.
     made = _predictions(tracker, chain(first, dialogues))
     return (evolve(each, values=tracker.typed(each.state, moment)) for each in made)
 
@@ -73,24 +75,21 @@ def evaluate(
     encoding: str | None = None,
     device: str = "auto",
     registry: Registry | None = None,
+    **table: Unpack[TableOptions],
 ) -> Evaluation:
     """Score a model on `data`: by default on its test split, or on all of it if it marks none."""
     if eval_split not in (None, "all", *SPLITS):
         raise unknown("split", str(eval_split), ["all", *SPLITS])
-    refuse_empty({"data": data})
-    schema = (
-        model.schema if isinstance(model, Tracker) else read_model_schema(Path(model).expanduser())
-    )
-    dialogues = evolve(
-        source_of(data, registry or Registry.installed(), encoding), schema=schema
-    ).dialogues()
+    tracker = _loaded(model, device, registry)
+    dialogues = _source(tracker, data, encoding, registry, table).dialogues()
     split = eval_split or ("test" if any(each.split == "test" for each in dialogues) else "all")
     dialogues = [each for each in dialogues if split in ("all", each.split or "train")]
     if not dialogues:
         raise InputError(f"{data}: holds no {split} dialogues.")
     if all(turn.labelled == () for each in dialogues for turn in each.turns):
         raise InputError(f"{data}: no turn is labelled, by a tool call or otherwise.")
-    tracker = _loaded(model, device, registry)
+    if not any(each.slots for each in dialogues):
+        logger.warning("%s: no slot holds a value, so only silence scores.", data)
     dialogues = with_known_slot_names(dialogues, tracker.slots)
     if strange := {slot for each in dialogues for slot in each.slots} - {*tracker.slots}:
         logger.warning("The model does not know %s.", ", ".join(sorted(strange)))
@@ -123,13 +122,29 @@ def _loaded(model: PathLike | Tracker, device: str, registry: Registry | None) -
     return Tracker.load(model, device=device, registry=registry)
 
 
+def _source(
+    tracker: Tracker,
+    data: PathLike,
+    encoding: str | None,
+    registry: Registry | None,
+    table: TableOptions,
+) -> Source:
+    """A table is read as the model's own were, unless the caller says otherwise."""
+    refuse_empty({"data": data})
+    settings = tracker.training_settings | table_layer(table)
+    source = source_of(data, registry or Registry.installed(), encoding, settings)
+    slots = tracker.slots if tracker.schema.slots else ()
+    return evolve(source.knowing(tracker.slots), slots=slots, schema=tracker.schema)
+
+
 def _predictions(tracker: Tracker, dialogues: Iterator[Dialogue]) -> Iterator[Prediction]:
-    cut = 0
+    cut = []
     for prediction in tracker.predict(_checking_domains(tracker, dialogues)):
-        cut += prediction.truncated
+        if prediction.truncated:
+            cut.append(f"turn {prediction.turn} of '{prediction.id}'")
         yield prediction
     if cut:
-        logger.warning("A length limit of the backbone cut %d turns.", cut)
+        logger.warning("A length limit of the backbone cut %d turns, first %s.", len(cut), cut[0])
 
 
 def _checking_domains(tracker: Tracker, dialogues: Iterator[Dialogue]) -> Iterator[Dialogue]:

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from dst_cl.api.initial_model import model_fingerprint, model_layer
 from dst_cl.api.run_folder import MAY_CHANGE, Journal, RunFolder
 from dst_cl.api.stream import check_stream, run_stream
 from dst_cl.config.layers import Config, flatten, merge, read_layer, refuse_empty
 from dst_cl.config.plan import Plan, make_plan
+from dst_cl.config.settings import TableOptions, table_layer
 from dst_cl.data.documents import FORMAT
 from dst_cl.data.files import PathLike
 from dst_cl.errors import InputError
@@ -64,6 +65,7 @@ def run(
     observer: Observers | None = None,
     progress: bool = True,
     registry: Registry | None = None,
+    **table: Unpack[TableOptions],
 ) -> Results:
     """Learn a stream of tasks, as `dst-cl run` does, and return what was measured.
 
@@ -101,7 +103,7 @@ def run(
         "preset": preset,
     }
     refuse_empty({**named, "config": config, "out": out})
-    flags = flatten(named) | flatten(settings or {})
+    flags = flatten(named) | table_layer(table) | flatten(settings or {})
     registry = Registry((registry or Registry.installed()).entries())
 
     folder = None if out is None else RunFolder(Path(out).expanduser())

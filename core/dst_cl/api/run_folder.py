@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from dst_cl._version import __version__
 from dst_cl.config.history import with_former_defaults
 from dst_cl.config.layers import Layer, flatten
+from dst_cl.config.settings import TABLE_OPTIONS
 from dst_cl.data.documents import FORMAT, converter, read_document
 from dst_cl.data.files import reading
 from dst_cl.errors import InputError
@@ -22,7 +23,10 @@ from dst_cl.model.storage.atomic import remove_drafts, write_json, write_text
 from dst_cl.registry import Registry
 
 # A resumed run may move. Fingerprints vouch for its data and for the model that it starts from.
-MAY_CHANGE = ("data", "from_model", "device", "encoding", "micro_batch_size", "teacher_cache_mb")
+MAY_CHANGE = (
+    *("data", "from_model", "device", "encoding", "micro_batch_size", "teacher_cache_mb"),
+    *TABLE_OPTIONS,
+)
 
 
 @define

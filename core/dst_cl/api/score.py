@@ -5,9 +5,10 @@ import os
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from dst_cl.config.benchmarks import load_benchmark, source_of
+from dst_cl.config.settings import TableOptions, table_layer
 from dst_cl.data.dialogues import SPLITS, Dialogue
 from dst_cl.data.files import ENCODING
 from dst_cl.data.streams import Protocol, Stream, slots_of
@@ -30,6 +31,7 @@ def score(
     encoding: str | None = None,
     settings: Mapping[str, Any] | None = None,
     registry: Registry | None = None,
+    **table: Unpack[TableOptions],
 ) -> Scores:
     """Score predictions, as `dst-cl score` does.
 
@@ -42,9 +44,9 @@ def score(
     dialogues: list[Dialogue] = []
     protocol, tasks = Protocol(), None
     if benchmark is None and gold is not None and not (split or settings):
-        dialogues = source_of(gold, registry, encoding).dialogues()
+        dialogues = source_of(gold, registry, encoding, table_layer(table)).dialogues()
     # A run on a file without test dialogues sets some aside, and predicts those alone.
-    load = partial(load_benchmark, benchmark, gold, encoding=encoding, registry=registry)
+    load = partial(load_benchmark, benchmark, gold, encoding=encoding, registry=registry, **table)
     if not dialogues or _are_set_aside(predicted, dialogues, load):
         stream = load(split=split, settings=settings)
         dialogues = [each for task in stream.tasks for name in SPLITS for each in task.split(name)]

@@ -17,7 +17,7 @@ from dst_cl.cli.predict import evaluate, predict
 from dst_cl.cli.run import run
 from dst_cl.cli.score import score
 from dst_cl.cli.track import track
-from dst_cl.errors import InputError, TrainingError, printable
+from dst_cl.errors import InputError, TrainingError, is_out_of_memory, printable
 from dst_cl.registry import installed_commands
 
 
@@ -68,6 +68,10 @@ class _Program(click.Group):
             if isinstance(error, BrokenPipeError):
                 raise
             fail(f"Error: {error}", 1)
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            fail("Error: The machine ran out of memory.", 1)
         except KeyboardInterrupt as interrupt:
             fail(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]), 130)
         finally:

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     help="Exit 3 and write nothing if an old task's JGA falls by more, beyond chance.",
 )
 @click.option("--check-size", type=int, help="Dialogues of each task kept for that check, or 0.")
-@options.encoding
+@options.reading
 @options.backbone
 @options.encoder
 @options.starter

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import click
@@ -31,8 +31,12 @@ def _parse_settings(
 
 benchmark = click.option("--benchmark", metavar="NAME", help="The stream of tasks.")
 data = click.option("--data", metavar="PATH", help="The benchmark's folder, or your own dialogues.")
-encoding = click.option(
-    "--encoding", metavar="NAME", default=None, help="The data's text encoding, if not UTF-8."
+_repeated = partial(click.option, metavar="NAME", multiple=True)
+reading = together(
+    click.option("--encoding", metavar="NAME", help="The data's text encoding, if not UTF-8."),
+    _repeated("--ignore-column", "ignore_columns", help="A table's column that is not read."),
+    _repeated("--slot-column", "slot_columns", help="A column that is a slot, however it looks."),
+    _repeated("--no-value", metavar="TEXT", help="A cell that means no value, such as NA."),
 )
 schema = click.option(
     "--schema", metavar="FILE", help="Tool definitions, SGD's schema.json or Rasa's domain.yml."
@@ -69,7 +73,7 @@ of_a_run = together(
     benchmark,
     data,
     schema,
-    encoding,
+    reading,
     tasks,
     split,
     order,

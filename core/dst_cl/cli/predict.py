@@ -23,7 +23,7 @@ _WORST_SLOTS = 10
 @click.option(
     "--errors", type=click.IntRange(0), default=5, show_default=True, help="Errors to show."
 )
-@options.encoding
+@options.reading
 @options.device
 @options.as_json
 def evaluate(as_json: bool, errors: int, device: str | None, **arguments: Any) -> None:
@@ -71,7 +71,7 @@ def evaluate(as_json: bool, errors: int, device: str | None, **arguments: Any) -
 @click.argument("model")
 @click.argument("data")
 @options.now
-@options.encoding
+@options.reading
 @options.device
 def predict(device: str | None, **arguments: Any) -> None:
     """Print the state after each turn, as JSON Lines. DATA needs no labels.

@@ -14,7 +14,7 @@ from dst_cl.cli.output import print_json, print_table
 @click.argument("gold", required=False)
 @options.benchmark
 @options.split
-@options.encoding
+@options.reading
 @click.option(
     "--matching",
     type=click.Choice(["first", "any"]),

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _HELP = """Type what the user says. Start a line with 'system:' for what the system says first.
 /reset starts a new dialogue, and /quit or Ctrl-D ends."""
+_CUT = "Warning: A length limit of the backbone cut this turn, so values in it may be missed."
 
 
 @click.command(epilog=_HELP)
@@ -45,6 +46,8 @@ def track(model: str, now: str | None, device: str | None) -> None:
                 rest.strip() if colon and speaker.lower() == "user" else line, system=system
             )
             system = ""
+            if conversation.truncated:
+                click.echo(_CUT, err=True)
             _print_state(conversation, before, tracker.typed(conversation.state, moment))
 
 

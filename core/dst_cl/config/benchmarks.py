@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, Unpack
 
 from attrs import evolve, fields_dict
 
 from dst_cl.config.layers import Layer, flatten, name_objects, refuse_empty, section_of
-from dst_cl.config.settings import Settings
+from dst_cl.config.settings import TABLE_OPTIONS, Settings, TableOptions, table_layer
 from dst_cl.data.dialogues import SPLITS, Dialogue
 from dst_cl.data.files import ENCODING
 from dst_cl.data.labels import warn_of_labels
@@ -37,14 +37,16 @@ def load_benchmark(
     encoding: str | None = None,
     settings: Mapping[str, Any] | None = None,
     registry: Registry | None = None,
+    **table: Unpack[TableOptions],
 ) -> Stream:
     """The stream that `run` would learn with these arguments."""
     registry = Registry((registry or Registry.installed()).entries())
     named = flatten(
         {"benchmark": benchmark, "data": data, "tasks": tasks, "split": split, "order": order}
     )
+    named |= table_layer(table)
     layer = name_objects(named | flatten({"encoding": encoding, **(settings or {})}), registry)
-    for key in layer.keys() - {"data", "schema", "encoding", "tasks"}:
+    for key in layer.keys() - {"data", "schema", "encoding", "tasks", *TABLE_OPTIONS}:
         if not key.startswith(("benchmark.", "protocol.")):
             raise InputError(f"'{key}' is no setting of the benchmark or the protocol.")
     return with_protocol(load_stream(build_benchmark(layer, registry), layer, registry), layer)
@@ -56,13 +58,14 @@ def read_dialogues(
     encoding: str | None = None,
     labelled: bool = True,
     registry: Registry | None = None,
+    **table: Unpack[TableOptions],
 ) -> Iterator[Dialogue]:
     """The dialogues of a file or folder in any registered format, one at a time.
 
     Unless `labelled`, they need no states.
     """
     refuse_empty({"data": path})
-    source = source_of(path, registry or Registry.installed(), encoding)
+    source = source_of(path, registry or Registry.installed(), encoding, table_layer(table))
     return evolve(source, labelled=labelled).read()
 
 
@@ -94,11 +97,17 @@ def with_schemas(
 
 
 def source_of(
-    path: Any, registry: Registry, encoding: Any = None, splits: tuple[str, ...] = SPLITS
+    path: Any, registry: Registry, encoding: Any = None, settings: Layer | None = None
 ) -> Source:
+    """Of `settings`, it takes the options for tables."""
+    given = {key: value for key, value in (settings or {}).items() if key in TABLE_OPTIONS}
+    checked = fill_options(Settings, given, "table")
+    table = {key: getattr(checked, key) for key in given}
     formats, parsers = registry.instances("format"), registry.instances("parser")
     place = Path(str(path)).expanduser() if path else None
-    return Source(place, splits, formats, encoding=str(encoding or ENCODING), parsers=parsers)
+    return Source(
+        place, SPLITS, formats, encoding=str(encoding or ENCODING), parsers=parsers, **table
+    )
 
 
 def build_benchmark(layer: Layer, registry: Registry) -> Benchmark:
@@ -138,9 +147,9 @@ def _in_order(names: tuple[str, ...], order: int) -> tuple[str, ...]:
 def load_stream(benchmark: Benchmark, layer: Layer, registry: Registry) -> Stream:
     """The benchmark's stream, cut to the chosen tasks, and without test data when tuning."""
     splits = ("train", "dev") if layer.get("eval_split") == "dev" else SPLITS
-    source = source_of(layer.get("data"), registry, layer.get("encoding"), splits)
+    source = source_of(layer.get("data"), registry, layer.get("encoding"), layer)
     source = with_schemas(source, layer.get("schema"), registry)
-    stream = benchmark.load(source)
+    stream = benchmark.load(evolve(source, splits=splits))
     tasks = {task.name: with_schema(task, source.schema) for task in stream.tasks}
     if any(task.partial_labels for task in stream.tasks):
         warn_of_labels([each for task in stream.tasks for each in task.train], source.schema)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from dst_cl.config.settings import TABLE_OPTIONS
 from dst_cl.data.files import PathLike, read_text, reading
 from dst_cl.errors import InputError, PluginError
 from dst_cl.hooks.component import Component, plain_options, split_names
@@ -122,7 +123,7 @@ def merge(layers: Sequence[Layer]) -> Layer:
         if "benchmark.name" in stale:
             stale |= {
                 "data",
-                "encoding",
+                *("encoding", *TABLE_OPTIONS),
                 "tasks",
                 *(old for old in merged if old.startswith("protocol.")),
             }

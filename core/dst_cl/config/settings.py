@@ -1,11 +1,30 @@
 """The settings of a run that belong to no component."""
 
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
 
 from attrs import field, frozen
 from attrs.validators import ge, gt, lt
 
 from dst_cl.data.files import ENCODING
+
+
+class TableOptions(TypedDict, total=False):
+    """How to read a table. `Source` describes each, and whatever reads dialogues takes them."""
+
+    ignore_columns: str | Sequence[str]
+    slot_columns: str | Sequence[str]
+    no_value: str | Sequence[str]
+
+
+TABLE_OPTIONS = tuple(TableOptions.__annotations__)
+
+
+def table_layer(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that a caller gave. An empty one is unset, as a flag that was not given."""
+    for name in arguments.keys() - {*TABLE_OPTIONS}:
+        raise TypeError(f"Unexpected keyword argument '{name}'.")
+    return {name: value for name, value in arguments.items() if value}
 
 
 @frozen(kw_only=True)
@@ -15,6 +34,9 @@ class Settings:
     data: str = ""
     schema: str = ""
     encoding: str = ENCODING
+    ignore_columns: tuple[str, ...] = ()
+    slot_columns: tuple[str, ...] = ()
+    no_value: tuple[str, ...] = ()
     tasks: tuple[str, ...] = ()
     from_model: str = ""
     eval_split: Literal["test", "dev"] = "test"

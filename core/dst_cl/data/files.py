@@ -1,9 +1,11 @@
 """Reading users' files, with faults reported by file and line."""
 
+import gzip
 import json
 import os
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -60,7 +62,9 @@ def _opened(path: File, encoding: str | None) -> Iterator[TextIO]:
     """Bad bytes become surrogates, so that `_decoded` can name their line."""
     with reading(path, "text"):
         try:
-            file = path.open(encoding=encoding or ENCODING, errors="surrogateescape", newline="")
+            zipped = isinstance(path, Path) and path.suffix.lower() == ".gz"
+            opener: Any = partial(gzip.open, str(path), "rt") if zipped else path.open
+            file = opener(encoding=encoding or ENCODING, errors="surrogateescape", newline="")
         except LookupError as error:
             raise InputError(f"'{encoding}' is no text encoding that --encoding takes.") from error
         with file:
@@ -68,6 +72,8 @@ def _opened(path: File, encoding: str | None) -> Iterator[TextIO]:
                 yield file
             except UnicodeError as error:
                 raise _undecodable(path, encoding) from error
+            except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+                raise InputError(f"{path}: not a whole compressed file: {error}.") from error
 
 
 def _decoded(text: str, path: File, line: int, encoding: str | None, limit: int) -> str:

@@ -29,6 +29,7 @@ class Prediction:
 def prediction_records(predictions: Iterable[Prediction]) -> Iterable[dict[str, object]]:
     return (
         {"id": each.id, "task": each.task, "turn": each.turn, "state": dict(each.state)}
+        | ({"truncated": True} if each.truncated else {})
         for each in predictions
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from dst_cl.data.dialogues import SPLITS, Dialogue
 from dst_cl.data.files import ENCODING, reading
@@ -49,6 +49,16 @@ class Source:
     schema: Schema = field(factory=Schema, kw_only=True, hash=False)
     """What is known of the slots. Labels are brought into its terms, with the `parsers`."""
     parsers: tuple[ValueParser, ...] = field(default=(), kw_only=True)
+    ignore_columns: tuple[str, ...] = field(default=(), kw_only=True)
+    """Columns of a table that are not read."""
+    slot_columns: tuple[str, ...] = field(default=(), kw_only=True)
+    """Columns of a table that are slots, even if they look like a log's own."""
+    no_value: tuple[str, ...] = field(default=(), kw_only=True)
+    """Spellings, such as `NA`, that mean an empty cell in a table."""
+
+    def knowing(self, slots: Iterable[str]) -> "Source":
+        """For a model with these slots, whose columns are then beyond doubt."""
+        return evolve(self, slot_columns=(*self.slot_columns, *slots))
 
     def existing_path(self) -> Path:
         if self.path is None:
@@ -90,9 +100,10 @@ class Source:
         name = "-".join(sorted({domain for each in unnamed for domain in each.domains if domain}))
         if not any(dialogue.slots for dialogue in unnamed):
             name = next((dialogue.task for dialogue in dialogues if dialogue.task), "")
+        name = name or Path(self.existing_path().name.removesuffix(".gz")).stem
         tasks = defaultdict(list)
         for dialogue in dialogues:
-            tasks[dialogue.task or name or self.existing_path().stem].append(dialogue)
+            tasks[dialogue.task or name].append(dialogue)
         return dict(tasks)
 
     def parse(self, records: Iterable[tuple[str, Any]]) -> Iterator[Dialogue]:

@@ -8,7 +8,7 @@ from typing import Self
 import torch
 from attrs import frozen
 
-from dst_cl.errors import InputError, TrainingError, unknown
+from dst_cl.errors import InputError, TrainingError, is_out_of_memory, unknown
 
 
 def choose_device(name: str) -> torch.device:
@@ -27,7 +27,9 @@ def choose_device(name: str) -> torch.device:
 def memory_advice() -> Iterator[None]:
     try:
         yield
-    except torch.OutOfMemoryError as error:
+    except (MemoryError, RuntimeError) as error:
+        if not (isinstance(error, torch.OutOfMemoryError) or is_out_of_memory(error)):
+            raise
         raise TrainingError(
             "The device ran out of memory. --set micro_batch_size=N takes the same updates N "
             "examples at a time, and a resumed run may change it. A smaller --encoder or a lower "

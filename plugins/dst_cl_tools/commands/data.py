@@ -20,7 +20,7 @@ def data() -> None:
 @data.command()
 @options.benchmark
 @options.data
-@options.encoding
+@options.reading
 @options.tasks
 @options.split
 @options.order
@@ -59,13 +59,13 @@ def download(benchmark: str, out: str | None, url: str | None, sha256: str | Non
 
 @data.command()
 @click.argument("path", metavar="DATA")
-@options.encoding
+@options.reading
 @options.as_json
-def check(path: str, encoding: str | None, as_json: bool) -> None:
+def check(path: str, as_json: bool, **reading: Any) -> None:
     """Count what your dialogues hold, and point out likely mistakes."""
     from attrs import asdict
 
-    audit = dst_cl.check_data(path, encoding=encoding)
+    audit = dst_cl.check_data(path, **reading)
     if as_json:
         print_json(asdict(audit))
         return
@@ -86,14 +86,14 @@ def check(path: str, encoding: str | None, as_json: bool) -> None:
 @data.command()
 @click.argument("path", metavar="DATA")
 @click.option("--out", metavar="FILE", help="A new file. By default, standard output.")
-@options.encoding
-def convert(path: str, out: str | None, encoding: str | None) -> None:
+@options.reading
+def convert(path: str, out: str | None, **reading: Any) -> None:
     """Write dialogues of any known format as JSON Lines."""
     from dst_cl.data.records import to_record
 
     if out is not None:
-        count = dst_cl.convert_data(path, out, encoding=encoding)
+        count = dst_cl.convert_data(path, out, **reading)
         click.echo(cell(f"Wrote {count} dialogues to {out}."), err=True)
         return
-    for record in [*map(to_record, dst_cl.read_dialogues(path, encoding=encoding))]:
+    for record in [*map(to_record, dst_cl.read_dialogues(path, **reading))]:
         click.echo(json.dumps(record))

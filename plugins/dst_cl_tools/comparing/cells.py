@@ -14,6 +14,7 @@ from dst_cl.api.stream import check_stream
 from dst_cl.config.layers import LIST_SECTIONS, Layer, flatten, merge
 from dst_cl.config.plan import Plan, make_plan
 from dst_cl.config.recipe import described
+from dst_cl.config.settings import TABLE_OPTIONS
 from dst_cl.data.streams import Stream
 from dst_cl.errors import InputError, unknown
 from dst_cl.registry import Registry
@@ -21,7 +22,10 @@ from dst_cl_tools.comparing.grid import Grid, folder_name
 from dst_cl_tools.reporting.labels import Label
 from dst_cl_tools.reporting.variants import method_name, training_settings
 
-_OF_THE_STREAM = ("benchmark", "protocol", "data", "encoding", "tasks", "eval_split", "preset")
+_OF_THE_STREAM = (
+    *("benchmark", "protocol", "data", "encoding", "tasks", "eval_split", "preset"),
+    *TABLE_OPTIONS,
+)
 _STREAMS_HELD = 4
 
 

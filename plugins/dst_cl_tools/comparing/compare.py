@@ -10,6 +10,7 @@ from attrs import evolve
 
 from dst_cl.api.run import run
 from dst_cl.config.layers import Config, flatten, refuse_empty
+from dst_cl.config.settings import TABLE_OPTIONS, table_layer
 from dst_cl.data.files import PathLike
 from dst_cl.errors import TrainingError, printable, unknown
 from dst_cl.hooks.method import Method
@@ -57,7 +58,9 @@ def compare(
     """
     refuse_torchrun("`compare`")
     check_workers(jobs, threads, ray)
-    known = signature(run).parameters.keys() - {"resume"}
+    known = {*signature(run).parameters, *TABLE_OPTIONS} - {"resume", "table"}
+    table = table_layer({name: arguments.pop(name, ()) for name in TABLE_OPTIONS})
+    arguments |= table
     for stranger in sorted(arguments.keys() - known):
         raise unknown("argument", stranger, {*known, *signature(compare).parameters})
     asked = {

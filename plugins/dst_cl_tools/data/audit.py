@@ -27,8 +27,11 @@ class SlotCounts:
 @frozen
 class Finding:
     kind: str
-    """`unspelled_values`, `similar_slots`, `repeated_dialogues` or `partial_states`."""
+    """`no_slots`, `unspelled_values`, `similar_slots`, `repeated_dialogues` or `partial_states`."""
     message: str
+
+
+_NO_SLOTS = Finding("no_slots", "No slot ever holds a value, so there is nothing to learn.")
 
 
 @frozen(kw_only=True)
@@ -56,7 +59,13 @@ def audit(dialogues: Sequence[Dialogue]) -> Audit:
         splits=dict(Counter(dialogue.split for dialogue in dialogues)),
         tasks=dict(Counter(dialogue.task for dialogue in dialogues)),
         slots=slots,
-        findings=[*partial, *_repeats(dialogues), *_similar(slots), *unspelled],
+        findings=[
+            *([] if slots else [_NO_SLOTS]),
+            *partial,
+            *_repeats(dialogues),
+            *_similar(slots),
+            *unspelled,
+        ],
     )
 
 

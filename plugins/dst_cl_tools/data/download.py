@@ -7,10 +7,9 @@ from zipfile import BadZipFile, ZipFile
 import pooch
 
 from dst_cl.config.benchmarks import source_of
-from dst_cl.data.files import reading
 from dst_cl.errors import InputError
 from dst_cl.hooks.sources import Benchmark
-from dst_cl.model.storage.atomic import staged
+from dst_cl.model.storage.atomic import claimed, staged
 from dst_cl.registry import Registry
 
 
@@ -33,10 +32,8 @@ def download(
     archive, folder = chosen.archive, Path(out).expanduser()
     if archive is None:
         raise InputError(f"The benchmark '{chosen.name}' has nothing to download.")
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
-        raise InputError(f"{folder} exists. Choose another --out.")
     address = url or archive.url
-    with reading(folder, "a folder to write to"), staged(folder) as draft:
+    with claimed(folder), staged(folder) as draft:
         scratch = draft.with_name(f"{draft.name}.download")
         try:
             file = pooch.retrieve(address, sha256 or archive.sha256, "archive.zip", scratch)

@@ -69,8 +69,18 @@ class Summary:
                     if paired:
                         line += [row.against, len(paired.values), paired.mean]
                         line += paired.interval or ()
-                    writer.writerow(line + [None] * (len(_CSV_HEADER) - len(line)))
+                    writer.writerow(
+                        [*map(_csv_cell, line)] + [None] * (len(_CSV_HEADER) - len(line))
+                    )
         return text.getvalue()
+
+
+def _csv_cell(value: object) -> object:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _markdown(text: str) -> str:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from dst_cl.data.dialogues import ByTask
+from dst_cl.data.documents import check_seal, sealed
 from dst_cl.data.files import read_json, reading
 from dst_cl.data.records import from_record, to_record
 from dst_cl.model.storage.atomic import write_json
@@ -15,12 +16,13 @@ def write_stored(folder: Path, memory: ByTask, checks: ByTask) -> None:
         use: {task: [*map(to_record, dialogues)] for task, dialogues in held.items()}
         for use, held in (("memory", memory), ("checks", checks))
     }
-    write_json(folder / STORED, document)
+    write_json(folder / STORED, sealed(document))
 
 
-def read_stored(folder: Path) -> tuple[ByTask, ByTask]:
-    """The memory, and the check sets."""
+def read_stored(folder: Path, format: int = 1) -> tuple[ByTask, ByTask]:
+    """The memory, and the check sets, of a model of that format. Later ones demand a checksum."""
     document = read_json(folder / STORED)
+    check_seal(document, folder / STORED, format)
     with reading(folder / STORED, "a model's dialogues"):
         memory, checks = (
             {task: tuple(map(from_record, records)) for task, records in document[use].items()}

@@ -2,7 +2,6 @@
 
 import hashlib
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
@@ -11,7 +10,7 @@ from attrs import asdict, frozen
 from dst_cl._version import __version__
 from dst_cl.config.history import with_former_defaults
 from dst_cl.data.dialogues import ByTask
-from dst_cl.data.documents import FORMAT, check_format, converter
+from dst_cl.data.documents import FORMAT, check_format, check_seal, converter, sealed
 from dst_cl.data.files import read_json, reading
 from dst_cl.data.schema import Schema
 from dst_cl.data.streams import LearnedTask, Protocol
@@ -19,7 +18,7 @@ from dst_cl.errors import InputError
 from dst_cl.evaluation.calibration import Scaling
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.component import fill_options
-from dst_cl.model.storage.atomic import staged, write_json
+from dst_cl.model.storage.atomic import check_free, staged, write_json
 from dst_cl.model.storage.dialogues import read_stored, write_stored
 from dst_cl.model.storage.tensors import load_tree, load_weights, save_tree, save_weights
 from dst_cl.registry import Registry
@@ -61,18 +60,6 @@ class SavedModel:
     calibration: dict[str, Scaling]
 
 
-def check_free(folder: Path) -> None:
-    """Refuse a place that is taken, or where nothing can be written."""
-    with reading(folder, "a folder to write to"):
-        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-            raise InputError(f"{folder} exists, and a model is never written over anything.")
-        above = next(each for each in folder.resolve().parents if each.exists())
-        try:
-            TemporaryDirectory(dir=above).cleanup()
-        except OSError as error:
-            raise InputError(f"Cannot write {folder}: {error.strerror}.") from error
-
-
 def write_model(folder: Path, model: SavedModel) -> None:
     check_free(folder)
     manifest = {
@@ -86,7 +73,7 @@ def write_model(folder: Path, model: SavedModel) -> None:
         "schema": converter.unstructure(model.schema),
         "calibration": model.calibration,
     }
-    with staged(folder.resolve()) as draft:
+    with staged(folder, last=_MANIFEST) as draft:
         (draft / "backbone").mkdir(parents=True)
         model.backbone.save(draft / "backbone")
         save_weights(draft / "weights.safetensors", model.backbone.state_dict())
@@ -94,7 +81,7 @@ def write_model(folder: Path, model: SavedModel) -> None:
         files = sorted(filter(Path.is_file, draft.rglob("*")))
         checksums = {file.relative_to(draft).as_posix(): _checksum(file) for file in files}
         write_stored(draft, model.memory, model.checks)
-        write_json(draft / _MANIFEST, {**manifest, "checksums": checksums})
+        write_json(draft / _MANIFEST, sealed({**manifest, "checksums": checksums}))
 
 
 def _checksum(path: Path) -> str:
@@ -108,6 +95,7 @@ def read_manifest(folder: Path) -> tuple[Path, Any]:
         if (candidate / _MANIFEST).is_file():
             manifest = read_json(candidate / _MANIFEST)
             check_format(manifest, candidate / _MANIFEST)
+            check_seal(manifest, candidate / _MANIFEST, manifest["format"])
             return candidate, _from_format_1(manifest) if manifest["format"] == 1 else manifest
     raise InputError(f"{folder}: not a saved model, since it holds no {_MANIFEST}.")
 
@@ -136,6 +124,12 @@ def read_model_schema(folder: Path) -> Schema:
     folder, manifest = read_manifest(folder)
     with reading(folder, "a whole model"):
         return converter.structure(manifest["schema"], Schema)
+
+
+def read_slots(folder: Path) -> tuple[str, ...]:
+    folder, manifest = read_manifest(folder)
+    with reading(folder, "a whole model"):
+        return tuple(slot for task in manifest["tasks"] for slot in task["slots"])
 
 
 def read_training_settings(folder: Path, registry: Registry) -> dict[str, Any]:
@@ -169,7 +163,7 @@ def read_model(
             architecture,
             fill_options(Protocol, manifest["protocol"], "protocol"),
             converter.structure(manifest["tasks"], tuple[LearnedTask, ...]),
-            *read_stored(folder),
+            *read_stored(folder, manifest["format"]),
             dict(manifest["memory_choice"]),
             with_former_defaults(manifest["training_settings"], registry),
             load_tree(folder / "regularizers.safetensors", device),
