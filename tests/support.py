@@ -8,7 +8,7 @@ import torch
 from attrs import evolve
 from safetensors.torch import load_file
 
-from dst_cl import Dialogue, Regularizer, Scope, Task, Turn, read_dialogues
+from dst_cl import Benchmark, Dialogue, Regularizer, Scope, Task, Turn, read_dialogues
 from dst_cl.training.gradients import total
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
@@ -49,6 +49,10 @@ class Fatal(Regularizer):
 
     def after_epoch(self, step):
         os.kill(os.getpid(), signal.SIGKILL)
+
+
+def benchmark_of(stream):
+    return type("Given", (Benchmark,), {"name": "given", "load": lambda *_: stream})()
 
 
 def said(user, system="", **state):

@@ -2,6 +2,7 @@ import re
 import runpy
 import shlex
 from pathlib import Path
+from pkgutil import resolve_name
 from shutil import copytree
 
 import pytest
@@ -31,7 +32,12 @@ def blocks(page, language):
 
 
 def test_the_tutorial_builds_the_example_package():
-    files = ("dst_cl_example.py", "tests/test_contracts.py", "pyproject.toml")
+    files = (
+        "dst_cl_example.py",
+        "dst_cl_example_commands.py",
+        "tests/test_contracts.py",
+        "pyproject.toml",
+    )
     package = "".join(text(f"examples/dst-cl-example/{name}") for name in files)
     for block in blocks("docs/plugins.md", "python")[:-1] + blocks("docs/plugins.md", "toml"):
         assert block in package
@@ -148,3 +154,12 @@ def test_links_lead_somewhere(page):
 
 def test_ci_runs_the_readmes_test_command():
     assert blocks("README.md", "sh")[1].strip() in text(".ci/run").replace(" --quiet", "")
+
+
+def test_the_functions_that_a_batch_passes_exist():
+    rows = re.findall(
+        r"^\| \d+ \| `([\w.]+)` \| `([\w/]+)\.py`", text("docs/architecture.md"), re.M
+    )
+    assert len(rows) > 10
+    for function, module in rows:
+        assert callable(resolve_name(f"dst_cl.{module.replace('/', '.')}:{function}"))

@@ -237,7 +237,7 @@ class TestSavedModels:
     @pytest.mark.parametrize(
         ("file", "change", "message"),
         [
-            ("model.json", lambda b: b.replace(b'"format": 1', b'"format": 99'), "Upgrade dst-cl"),
+            ("model.json", lambda b: b.replace(b'"format": 2', b'"format": 99'), "Upgrade dst-cl"),
             ("model.json", lambda b: b[:40], "not valid JSON"),
             ("weights.safetensors", lambda b: b[:-9], "damaged"),
             ("dialogues.json", lambda b: b.replace(b'"user"', b'"usr"'), "'user' is missing"),

@@ -11,10 +11,8 @@ from dst_cl._version import __version__
 
 if TYPE_CHECKING:
     from dst_cl.api.learn import Learned, learn
-    from dst_cl.api.memory import StoredDialogue, list_memory, remove_from_memory
     from dst_cl.api.predict import Evaluation, evaluate, predict
     from dst_cl.api.run import run
-    from dst_cl.api.score import score
     from dst_cl.config.benchmarks import load_benchmark, load_schema, read_dialogues
     from dst_cl.data.dialogues import DONTCARE, SPLITS, Dialogue, Turn, domain_of
     from dst_cl.data.files import read_json, read_lines, read_records, reading
@@ -22,7 +20,7 @@ if TYPE_CHECKING:
     from dst_cl.data.schema import Scalar, Schema, SlotSchema, SlotType
     from dst_cl.data.splits import split_tasks
     from dst_cl.data.streams import Protocol, Scope, Stream, Task
-    from dst_cl.errors import InputError, PluginError, TrainingError
+    from dst_cl.errors import InputError, PluginError, TrainingError, printable
     from dst_cl.evaluation.gate import RegressionError, TaskComparison
     from dst_cl.evaluation.mistakes import Mistake
     from dst_cl.evaluation.predictions import Prediction
@@ -42,6 +40,7 @@ if TYPE_CHECKING:
     from dst_cl.hooks.sources import Archive, Benchmark, Format, Source
     from dst_cl.hooks.step import Example, Interlude, Phase, Step
     from dst_cl.hooks.transfer import to_device
+    from dst_cl.hooks.transform import Transform
     from dst_cl.model.conversation import Conversation
     from dst_cl.model.tracker import Tracker
     from dst_cl.registry import Registry, hookimpl
@@ -51,10 +50,12 @@ if TYPE_CHECKING:
     from dst_cl_tools.data.files import check_data, convert_data
     from dst_cl_tools.many.jobs import Outcome
     from dst_cl_tools.many.run_many import run_many
+    from dst_cl_tools.memory import StoredDialogue, list_memory, remove_from_memory
     from dst_cl_tools.reporting.report import report
     from dst_cl_tools.reporting.statistics import Estimate
     from dst_cl_tools.reporting.summary import Summary
     from dst_cl_tools.reporting.tables import SummaryRow, SummaryTable
+    from dst_cl_tools.score import score
 
 __all__ = [
     "DONTCARE",
@@ -120,6 +121,7 @@ __all__ = [
     "Tracked",
     "Tracker",
     "TrainingError",
+    "Transform",
     "Turn",
     "ValueParser",
     "__version__",
@@ -136,6 +138,7 @@ __all__ = [
     "load_schema",
     "loading_pretrained",
     "predict",
+    "printable",
     "read_dialogues",
     "read_json",
     "read_lines",
@@ -153,10 +156,8 @@ __all__ = [
 # This table is the one place where the core names a tool.
 _MODULES = {
     "dst_cl.api.learn": ("Learned", "learn"),
-    "dst_cl.api.memory": ("StoredDialogue", "list_memory", "remove_from_memory"),
     "dst_cl.api.predict": ("Evaluation", "evaluate", "predict"),
     "dst_cl.api.run": ("run",),
-    "dst_cl.api.score": ("score",),
     "dst_cl.config.benchmarks": ("load_benchmark", "load_schema", "read_dialogues"),
     "dst_cl.data.dialogues": ("DONTCARE", "SPLITS", "Dialogue", "Turn", "domain_of"),
     "dst_cl.data.files": ("read_json", "read_lines", "read_records", "reading"),
@@ -164,7 +165,7 @@ _MODULES = {
     "dst_cl.data.schema": ("Scalar", "Schema", "SlotSchema", "SlotType"),
     "dst_cl.data.splits": ("split_tasks",),
     "dst_cl.data.streams": ("Protocol", "Scope", "Stream", "Task"),
-    "dst_cl.errors": ("InputError", "PluginError", "TrainingError"),
+    "dst_cl.errors": ("InputError", "PluginError", "TrainingError", "printable"),
     "dst_cl.evaluation.gate": ("RegressionError", "TaskComparison"),
     "dst_cl.evaluation.mistakes": ("Mistake",),
     "dst_cl.evaluation.predictions": ("Prediction",),
@@ -184,6 +185,7 @@ _MODULES = {
     "dst_cl.hooks.sources": ("Archive", "Benchmark", "Format", "Source"),
     "dst_cl.hooks.step": ("Example", "Interlude", "Phase", "Step"),
     "dst_cl.hooks.transfer": ("to_device",),
+    "dst_cl.hooks.transform": ("Transform",),
     "dst_cl.model.conversation": ("Conversation",),
     "dst_cl.model.tracker": ("Tracker",),
     "dst_cl.registry": ("Registry", "hookimpl"),
@@ -193,10 +195,12 @@ _MODULES = {
     "dst_cl_tools.data.files": ("check_data", "convert_data"),
     "dst_cl_tools.many.jobs": ("Outcome",),
     "dst_cl_tools.many.run_many": ("run_many",),
+    "dst_cl_tools.memory": ("StoredDialogue", "list_memory", "remove_from_memory"),
     "dst_cl_tools.reporting.report": ("report",),
     "dst_cl_tools.reporting.statistics": ("Estimate",),
     "dst_cl_tools.reporting.summary": ("Summary",),
     "dst_cl_tools.reporting.tables": ("SummaryRow", "SummaryTable"),
+    "dst_cl_tools.score": ("score",),
 }
 
 

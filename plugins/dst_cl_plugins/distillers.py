@@ -60,6 +60,9 @@ class _RowDistiller(Distiller):
             distances = distances[student[tap].of_slots(origin.old_slots)]
         return {tap: Loss.of(distances, self.options.weight)}
 
+    def count_rows(self, taps: Mapping[str, int]) -> Mapping[str, int] | None:
+        return {tap: taps[tap] for tap in self.requires} if self.options.new_slots else None
+
 
 class EncoderFeatures(_RowDistiller):
     """Keep the direction of each slot's features (KPN, equation 4)."""

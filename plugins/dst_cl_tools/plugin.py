@@ -7,6 +7,32 @@ from dst_cl import Command, hookimpl
 def dst_cl_commands() -> list[Command]:
     return [
         Command(
+            "evaluate",
+            "dst_cl_tools.commands.predict:evaluate",
+            "Score a model on labelled dialogues, and show where it goes wrong.",
+        ),
+        Command(
+            "predict",
+            "dst_cl_tools.commands.predict:predict",
+            "Print the state after each turn, as JSON Lines.",
+        ),
+        Command(
+            "track",
+            "dst_cl_tools.commands.track:track",
+            "Type a dialogue, and watch its state change.",
+        ),
+        Command(
+            "memory",
+            "dst_cl_tools.commands.memory:memory",
+            "See and erase the dialogues that a model holds.",
+        ),
+        Command("score", "dst_cl_tools.commands.score:score", "Score a file of predictions."),
+        Command(
+            "plugins",
+            "dst_cl_tools.commands.plugins:plugins",
+            "List the installed components, and the package that each comes from.",
+        ),
+        Command(
             "compare",
             "dst_cl_tools.commands.compare:compare",
             "Run methods over seeds, and say which is better and by how much.",

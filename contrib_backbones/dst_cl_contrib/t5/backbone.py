@@ -179,6 +179,15 @@ class T5(Backbone):
         )
         return to_device(batch, self.model.device)
 
+    def count_rows(self, examples: Sequence[Example]) -> Mapping[str, int]:
+        answers = [answer for each in examples for _, listed in each.content for answer in listed]
+        slots, tokens = len(answers), sum(map(len, answers))
+        return {
+            "summary": len(examples),
+            **dict.fromkeys(("slot_features", "gate_logits"), slots),
+            **dict.fromkeys(("values", "decoder_features", "token_log_probs"), tokens),
+        }
+
     def forward(self, batch: _Batch, taps: frozenset[str] = frozenset()) -> Output:
         prompt, place, gold, closing, example, slot, step = batch.tokens
         # Only real tokens reach the output layer, so padding is never as wide as the vocabulary.

@@ -4,14 +4,16 @@ import logging
 from pathlib import Path
 
 import torch
+from attrs import evolve
 
 from dst_cl.api.run_folder import RunFolder
-from dst_cl.config.layers import Layer, flatten
+from dst_cl.config.layers import Layer
 from dst_cl.config.plan import Plan
-from dst_cl.config.recipe import described
+from dst_cl.config.recipe import described, listed_section
 from dst_cl.errors import InputError
-from dst_cl.model.storage.models import Architecture, read_architecture, read_fingerprint
-from dst_cl.model.tracker import Tracker, new_tracker, open_tracker
+from dst_cl.model.architecture import Architecture
+from dst_cl.model.storage.models import read_architecture, read_fingerprint
+from dst_cl.model.tracker import Tracker, add_transform, new_tracker, open_tracker
 from dst_cl.registry import Registry
 
 logger = logging.getLogger(__name__)
@@ -21,11 +23,22 @@ def initial_tracker(plan: Plan, registry: Registry, device: torch.device) -> Tra
     """The `--from` model, or a fresh one."""
     method, protocol = plan.recipe.method, plan.stream.protocol
     asked = Architecture(described(plan.backbone), described(method) if plan.wraps else None)
-    if not plan.settings.from_model:
-        return new_tracker(asked, protocol, registry, device, plan.settings.seed)
-    path = Path(plan.settings.from_model)
-    _check_architecture(read_architecture(path, registry), asked, plan.backbone.adjustable)
-    tracker = open_tracker(path, registry, device, asked)
+    if plan.settings.from_model:
+        tracker = _opened(plan, asked, registry, device)
+    else:
+        tracker = new_tracker(asked, protocol, registry, device, plan.settings.seed)
+    for transform in plan.recipe.transforms[len(tracker.transforms) :]:
+        add_transform(tracker, transform, plan.settings.seed)
+    return tracker
+
+
+def _opened(plan: Plan, asked: Architecture, registry: Registry, device: torch.device) -> Tracker:
+    """The `--from` model, with the options and the protocol that this run asks for."""
+    path, protocol = Path(plan.settings.from_model), plan.stream.protocol
+    saved = read_architecture(path, registry)
+    transforms = listed_section(plan.recipe.transforms)
+    _check_architecture(saved, evolve(asked, transforms=transforms), plan.backbone.adjustable)
+    tracker = open_tracker(path, registry, device, evolve(saved, backbone=asked.backbone))
     for choice in ("scope", "state"):
         before, now = getattr(tracker.protocol, choice), getattr(protocol, choice)
         if before != now:
@@ -45,15 +58,11 @@ def model_layer(from_model: object, registry: Registry) -> Layer:
     """The settings that the `--from` model fixes."""
     if not from_model:
         return {}
-    return _layer_of(read_architecture(Path(str(from_model)).expanduser(), registry))
+    return read_architecture(Path(str(from_model)).expanduser(), registry).layer()
 
 
 def model_fingerprint(from_model: str) -> str:
     return read_fingerprint(Path(from_model)) if from_model else ""
-
-
-def _layer_of(architecture: Architecture) -> Layer:
-    return flatten({"backbone": architecture.backbone, "method": architecture.wrapped_by})
 
 
 def _check_architecture(
@@ -65,7 +74,11 @@ def _check_architecture(
             f"The method '{wrapper['name']}' changes the model itself, so a model is trained with "
             "it on every task or on none."
         )
-    now = _layer_of(asked)
-    for key, value in _layer_of(saved).items():
+    before, now = saved.layer(), asked.layer()
+    if (kept := before.pop("transform.names", [])) != now["transform.names"][: len(kept)]:
+        raise InputError(
+            f"The --from model keeps its transforms. Begin --transform with {','.join(kept)}."
+        )
+    for key, value in before.items():
         if now.get(key) != value and key.removeprefix("backbone.") not in adjustable:
             raise InputError(f"The --from model has {key} = {value!r}, which cannot be changed.")

@@ -3,7 +3,6 @@
 import logging
 import shutil
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
@@ -32,16 +31,16 @@ from dst_cl.evaluation.gate import TaskComparison, check_gate, compare, enforce
 from dst_cl.evaluation.scorer import correct_turns
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.method import Method
-from dst_cl.hooks.observer import Observer
 from dst_cl.hooks.sources import Source
+from dst_cl.hooks.transform import Transform
 from dst_cl.model.devices import Compute, memory_advice
 from dst_cl.model.novelty import warn_of_familiar_values
 from dst_cl.model.storage.atomic import claimed, writing
 from dst_cl.model.storage.models import read_model_schema, read_slots, read_training_settings
 from dst_cl.model.tracker import Tracker, trained_digests
 from dst_cl.registry import Registry
+from dst_cl.training.observers import progress_display
 from dst_cl.training.processes import refuse_torchrun
-from dst_cl.training.progress import ProgressDisplay
 from dst_cl.training.retention import catch_up
 from dst_cl.training.trainer import Trainer
 
@@ -76,6 +75,7 @@ def learn(
     encoder: PathLike | None = None,
     starter: PathLike | None = None,
     method: str | Method | None = None,
+    transform: str | Sequence[str | Transform] | None = None,
     memory_size: int | None = None,
     epochs: int | None = None,
     seed: int | None = None,
@@ -100,6 +100,7 @@ def learn(
         "encoder": encoder,
         "starter": starter,
         "method": method,
+        "transform": transform,
         "memory_size": memory_size,
         "epochs": epochs,
         "seed": seed,
@@ -139,8 +140,7 @@ def learn(
         if max_forgetting is not None:
             check_gate({old.name: len(tracker.checks.get(old.name, ())) for old in tracker.tasks})
 
-        display = ProgressDisplay() if progress else nullcontext(Observer())
-        with display as observer, memory_advice():
+        with progress_display(progress, registry) as observer, memory_advice():
             observer.note(f"{plan.description()}; on {compute}.")
             if plan.recommendation:
                 observer.note(f"To name this recommendation: {plan.recommended_flags()}")

@@ -21,14 +21,13 @@ from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.distiller import Distiller
 from dst_cl.hooks.memory import MemoryPolicy
 from dst_cl.hooks.method import Method
-from dst_cl.hooks.observer import Observer
 from dst_cl.hooks.regularizer import Regularizer
 from dst_cl.hooks.sources import Benchmark
+from dst_cl.hooks.transform import Transform
 from dst_cl.model.devices import Compute, memory_advice
 from dst_cl.registry import Registry
-from dst_cl.training.observers import Observers, chosen_observers, observed
+from dst_cl.training.observers import Observers, chosen_observers, observed, progress_display
 from dst_cl.training.processes import ProcessGroup
-from dst_cl.training.progress import ProgressDisplay
 
 
 def run(
@@ -45,6 +44,7 @@ def run(
     encoder: PathLike | None = None,
     starter: PathLike | None = None,
     method: str | Method | None = None,
+    transform: str | Sequence[str | Transform] | None = None,
     memory: str | MemoryPolicy | None = None,
     memory_size: int | None = None,
     replay: bool | None = None,
@@ -88,6 +88,7 @@ def run(
         "encoder": encoder,
         "starter": starter,
         "method": method,
+        "transform": transform,
         "memory": memory,
         "memory_size": memory_size,
         "replay": replay,
@@ -131,7 +132,7 @@ def run(
     )
     _check_alike(ranks, begun)
 
-    shown = ProgressDisplay() if progress and ranks.is_rank_zero else nullcontext(Observer())
+    shown = progress_display(progress and ranks.is_rank_zero, registry)
     with folder.locked() if ranks.is_rank_zero else nullcontext(), shown as display:
         earlier = None
         if ranks.is_rank_zero:
@@ -145,9 +146,9 @@ def run(
         journal.config = resolved
         where = f"{compute}, in {ranks.size} processes" if ranks.size > 1 else compute
         kind = "synthetic data" if plan.stream.synthetic else "benchmark"
-        listening = [display, *observers] if ranks.is_rank_zero else []
+        listeners = [display, *observers] if ranks.is_rank_zero else []
         try:
-            with observed(listening, folder.path, resolved) as broadcaster, memory_advice():
+            with observed(listeners, folder.path, resolved) as broadcaster, memory_advice():
                 broadcaster.note(
                     f"{'Resuming' if earlier else 'Starting'} {folder.path} on {where}."
                 )

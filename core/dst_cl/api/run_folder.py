@@ -22,7 +22,7 @@ from dst_cl.evaluation.results import Results, StepResult
 from dst_cl.model.storage.atomic import remove_drafts, write_json, write_text
 from dst_cl.registry import Registry
 
-# A resumed run may move. Fingerprints vouch for its data and for the model that it starts from.
+# These may change on resuming. Fingerprints identify the data and the --from model instead.
 MAY_CHANGE = (
     *("data", "from_model", "device", "encoding", "micro_batch_size", "teacher_cache_mb"),
     *TABLE_OPTIONS,
@@ -69,7 +69,7 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The system holds the lock, so it ends with the process however that ends."""
+        """The operating system holds the lock, so it is released even if the process is killed."""
         lock = FileLock(self.path / ".lock")
         with reading(self.path, "a folder to write to"):
             self.path.mkdir(parents=True, exist_ok=True)
@@ -102,10 +102,12 @@ class RunFolder:
 
     def recorded_settings(self, registry: Registry) -> Layer:
         """The settings of the run here, if a release with other defaults began it."""
-        found = self._record()
-        if found is None or found.first_format == FORMAT:
+        if (found := self._record()) is None:
             return {}
-        layer = flatten(with_former_defaults(found.config, registry))
+        config = with_former_defaults(found.config, registry)
+        if found.first_format == FORMAT and config == found.config:
+            return {}
+        layer = flatten(config)
         return {key: value for key, value in layer.items() if key not in MAY_CHANGE}
 
     def _record(self) -> Results | Journal | None:

@@ -138,8 +138,11 @@ def check_stream(plan: Plan) -> None:
     if stream.independent and stream.held_out:
         raise InputError("Independent tasks leave no one tracker to score a held-out task with.")
     for task in (*stream.tasks, *stream.held_out):
-        may_not_train = task in stream.held_out or task.schema.slots or stream.independent
-        for name in [split] if may_not_train else ["train", split]:
+        zero_shot = task in stream.held_out or stream.independent
+        if not (zero_shot or task.train) and task.schema.slots and task.split(split):
+            logger.warning("The task '%s' is learned from its schema alone.", task.name)
+            zero_shot = True
+        for name in [split] if zero_shot else ["train", split]:
             if not any(dialogue.turns for dialogue in task.split(name)):
                 raise InputError(f"The task '{task.name}' has no {name} dialogues.")
         if task.train and not task.dev and not stream.independent:

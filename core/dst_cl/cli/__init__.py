@@ -10,13 +10,8 @@ import click
 
 from dst_cl._version import __version__
 from dst_cl.cli.learn import learn
-from dst_cl.cli.memory import memory
 from dst_cl.cli.output import fail, is_rank_zero
-from dst_cl.cli.plugins import plugins
-from dst_cl.cli.predict import evaluate, predict
 from dst_cl.cli.run import run
-from dst_cl.cli.score import score
-from dst_cl.cli.track import track
 from dst_cl.errors import InputError, TrainingError, is_out_of_memory, printable
 from dst_cl.registry import installed_commands
 
@@ -81,7 +76,7 @@ class _Program(click.Group):
 
 @click.group(
     cls=_Program,
-    commands=[learn, evaluate, predict, track, memory, run, score, plugins],
+    commands=[learn, run],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="dst-cl")

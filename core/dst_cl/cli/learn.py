@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 @options.encoder
 @options.starter
 @options.method
+@options.transform
 @options.memory_size
 @options.epochs
 @options.seed

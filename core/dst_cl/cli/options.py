@@ -56,6 +56,9 @@ starter = click.option(
     help="Weights that new domains start from: general, none or a model.",
 )
 method = click.option("--method", metavar="NAME", help="The continual-learning method.")
+transform = click.option(
+    "--transform", metavar="A,B", help="Changes to the model itself, such as adapters."
+)
 memory_size = click.option("--memory-size", type=int, help="Dialogues kept over all tasks.")
 epochs = click.option("--epochs", type=int, help="Epochs for each task.")
 seed = click.option("--seed", type=int, help="The seed of every random choice in training.")
@@ -91,6 +94,7 @@ of_a_run = together(
     click.option(
         "--regularizer", metavar="A,B", help="Regularizers in place of the method's, or none."
     ),
+    transform,
     epochs,
     click.option("--batch-size", type=int, help="Examples in each update."),
     click.option("--lr", type=float, help="The peak learning rate."),

@@ -16,7 +16,7 @@ Layer = dict[str, Any]
 Config = PathLike | Mapping[str, Any]
 
 SINGLE_SECTIONS = ("benchmark", "backbone", "method", "memory")
-LIST_SECTIONS = {"distill": "distiller", "regularizer": "regularizer"}
+LIST_SECTIONS = {"distill": "distiller", "regularizer": "regularizer", "transform": "transform"}
 METHOD_PARTS = ("memory.name", "replay", "distill.names", "regularizer.names")
 NONE = "none"
 

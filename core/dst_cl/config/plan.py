@@ -45,6 +45,8 @@ _SECTIONS = (*SINGLE_SECTIONS, *LIST_SECTIONS, "protocol")
 
 @frozen(kw_only=True)
 class Plan:
+    """Everything that a run needs, with its settings resolved and checked."""
+
     settings: Settings
     benchmark: Benchmark
     stream: Stream
@@ -79,7 +81,11 @@ class Plan:
         if recipe.policy:
             use = "replayed" if settings.replay else "not replayed"
             parts.append(f"memory {recipe.policy.name} ({settings.memory_size} dialogues, {use})")
-        for kind, chosen in (("distill", recipe.distillers), ("regularizer", recipe.regularizers)):
+        for kind, chosen in (
+            ("distill", recipe.distillers),
+            ("regularizer", recipe.regularizers),
+            ("transform", recipe.transforms),
+        ):
             if chosen:
                 parts.append(f"{kind} {','.join(component.name for component in chosen)}")
         return "; ".join(parts)
@@ -134,19 +140,21 @@ def make_plan(
         benchmark = build_benchmark(chosen, registry)
     recommended = chosen.keys().isdisjoint({"method.name", *METHOD_PARTS} - {"replay"})
 
-    def advice_of(kind: type[Backbone]) -> list[Layer]:
+    def defaults_of(kind: type[Backbone]) -> list[Layer]:
         recommendation = (benchmark.recommended or kind.recommended) if recommended else {}
         return [layer(kind.defaults), layer(recommendation)]
 
-    # For some options the registered class may give an instance of another, with other advice.
-    options = section_of(merge([*advice_of(backbone_class), chosen]), "backbone")
-    advice = advice_of(type(backbone_class(**options)))
-    _refuse_idle_options(chosen, flags, build_recipe(merge([*advice, chosen]), registry), registry)
+    # For some options the registered class may give an instance of another, with other defaults.
+    options = section_of(merge([*defaults_of(backbone_class), chosen]), "backbone")
+    defaults = defaults_of(type(backbone_class(**options)))
+    _refuse_idle_options(
+        chosen, flags, build_recipe(merge([*defaults, chosen]), registry), registry
+    )
 
     stream = stream or load_stream(benchmark, chosen, registry)
-    merged = merge([*advice, layer(benchmark.defaults(name, stream)), chosen])
+    merged = merge([*defaults, layer(benchmark.defaults(name, stream)), chosen])
     if "epochs" in chosen and "min_updates" not in chosen:
-        merged["min_updates"] = 0  # Whoever asks for two epochs expects two.
+        merged["min_updates"] = 0  # A user who asks for two epochs expects two.
     recipe = build_recipe(merged, registry)
     settings = _settings({"replay": recipe.replays_by_default(), **merged})
     backbone = backbone_class(**section_of(merged, "backbone"))
@@ -160,7 +168,8 @@ def make_plan(
         raise InputError("There is nothing to replay. Name a memory policy with --memory.")
     has_memory = recipe.policy is not None and settings.memory_size > 0
     # A wrap may work in place, so it is tried on a backbone of its own.
-    recipe.check(recipe.method.wrap(backbone_class(**plain_options(backbone.options))), has_memory)
+    probe = backbone_class(**plain_options(backbone.options))
+    recipe.check(recipe.method.wrap(probe) or probe, has_memory)
     effective = merged | flatten({"backbone": plain_options(backbone.options)})
     return Plan(
         settings=evolve(
@@ -176,7 +185,7 @@ def make_plan(
         recipe=recipe,
         wraps=type(recipe.method).wrap is not Method.wrap,
         recommended=recommended,
-        recommendation={k: v for k, v in advice[1].items() if effective.get(k) == v},
+        recommendation={k: v for k, v in defaults[1].items() if effective.get(k) == v},
     )
 
 
@@ -205,7 +214,10 @@ def _refuse_idle_options(chosen: Layer, flags: Layer, recipe: Recipe, registry: 
             if not dot:
                 raise InputError(f"Write '{section}.{key}' as '{section}.NAME.OPTION'.")
             registry.get(kind, name)(**section_of(chosen, f"{section}.{name}"))
-            if name not in sections[section]["names"] and f"{section}.{key}" in flags:
+            if (
+                name not in sections.get(section, {}).get("names", ())
+                and f"{section}.{key}" in flags
+            ):
                 raise InputError(f"'{section}.{key}' is set, but this run does not use '{name}'.")
     if recipe.policy is None and (options := section_of(flags, "memory")):
         raise InputError(f"'memory.{min(options)}' is set, but this run has no memory.")

@@ -1,5 +1,6 @@
 """The components that decide how a tracker learns, and whether they fit together."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from attrs import frozen
@@ -12,6 +13,7 @@ from dst_cl.hooks.distiller import Distiller
 from dst_cl.hooks.memory import MemoryPolicy
 from dst_cl.hooks.method import Method
 from dst_cl.hooks.regularizer import Regularizer
+from dst_cl.hooks.transform import Transform
 from dst_cl.registry import Registry
 
 
@@ -25,12 +27,21 @@ def described(component: Component) -> dict[str, Any]:
     return {"name": component.name, **plain_options(component.options)}
 
 
+def listed_section(components: Sequence[Component]) -> dict[str, Any]:
+    """Several components of one kind, as a table of a config file."""
+    options = {each.name: plain_options(each.options) for each in components}
+    return {"names": list(options), **{name: held for name, held in options.items() if held}}
+
+
 @frozen
 class Recipe:
+    """A method, and the components that it and the user chose."""
+
     method: Method
     policy: MemoryPolicy | None = None
     distillers: tuple[Distiller, ...] = ()
     regularizers: tuple[Regularizer, ...] = ()
+    transforms: tuple[Transform, ...] = ()
 
     def replays_by_default(self) -> bool:
         if self.policy is None:
@@ -71,19 +82,12 @@ class Recipe:
 
     def sections(self) -> dict[str, Any]:
         """As tables of a config file."""
-
-        def listed(components: tuple[Component, ...]) -> dict[str, Any]:
-            options = {each.name: plain_options(each.options) for each in components}
-            return {
-                "names": list(options),
-                **{name: held for name, held in options.items() if held},
-            }
-
         return {
             "method": described(self.method),
             "memory": described(self.policy) if self.policy else {"name": NONE},
-            "distill": listed(self.distillers),
-            "regularizer": listed(self.regularizers),
+            "distill": listed_section(self.distillers),
+            "regularizer": listed_section(self.regularizers),
+            **({"transform": listed_section(self.transforms)} if self.transforms else {}),
         }
 
 
@@ -97,11 +101,13 @@ def build_recipe(layer: Layer, registry: Registry) -> Recipe:
     if (name := str(layer.get("memory.name", method.memory or NONE))) != NONE:
         policy = registry.get("memory", name)(**section_of(layer, "memory"))
 
-    def listed(section: str) -> tuple[Any, ...]:
-        names = dict.fromkeys(map(str, layer.get(f"{section}.names", getattr(method, section))))
+    def listed(section: str, *always: str) -> tuple[Any, ...]:
+        chosen = layer.get(f"{section}.names", getattr(method, section))
+        names = dict.fromkeys(map(str, [*chosen, *always]))
         return tuple(
             registry.get(LIST_SECTIONS[section], name)(**section_of(layer, f"{section}.{name}"))
             for name in names
         )
 
-    return Recipe(method, policy, listed("distill"), listed("regularizer"))
+    transforms = listed("transform", *method.transform)
+    return Recipe(method, policy, listed("distill"), listed("regularizer"), transforms)

@@ -29,7 +29,7 @@ def table_layer(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 @frozen(kw_only=True)
 class Settings:
-    """docs/running.md describes each."""
+    """The settings of training that `--set` takes. docs/running.md describes each."""
 
     data: str = ""
     schema: str = ""

@@ -77,6 +77,8 @@ def _labelled_domains(dialogue: "Dialogue") -> tuple[str, ...]:
 
 @frozen
 class Dialogue:
+    """A labelled conversation, with the task and the split that it belongs to."""
+
     id: str
     turns: tuple[Turn, ...] = field(converter=_turns)
     task: str = field(default="", kw_only=True)

@@ -25,9 +25,10 @@ class Exchange:
 
 @frozen(eq=False)
 class Tracked:
-    """One conversation, one turn on."""
+    """What `Backbone.track` gives for one conversation after its latest turn."""
 
     carried: Any
+    """The backbone's own record of the conversation, which it gets back with the next turn."""
     state: Mapping[str, str]
     confidence: Mapping[str, float]
     """From 0 to 1, for each slot of `state`."""
@@ -76,7 +77,8 @@ class Backbone(Component, nn.Module, ABC):
         """
 
     @abstractmethod
-    def examples(self, dialogue: Dialogue, scope: Scope) -> list[Example]: ...
+    def examples(self, dialogue: Dialogue, scope: Scope) -> list[Example]:
+        """Encode a labelled dialogue for training, with the slots of `scope` alone."""
 
     @abstractmethod
     def collate(self, examples: Sequence[Example]) -> Any:
@@ -92,7 +94,7 @@ class Backbone(Component, nn.Module, ABC):
 
     @abstractmethod
     def track(self, carried: Sequence[Any], exchanges: Sequence[Exchange]) -> list[Tracked]:
-        """Take each conversation one turn on, without changing `carried` or the model."""
+        """Track the next turn of each conversation, without changing `carried` or the model."""
 
     @abstractmethod
     def save(self, folder: Path) -> None:
@@ -101,6 +103,13 @@ class Backbone(Component, nn.Module, ABC):
     @abstractmethod
     def load(self, folder: Path) -> None:
         """Rebuild the modules from `folder` alone. The core then loads the weights."""
+
+    def count_rows(self, examples: Sequence[Example]) -> Mapping[str, int] | None:
+        """The count of each loss term and the rows of each tap that `forward` would give.
+
+        With it, a batch that is split into micro-batches needs no extra passes to count them.
+        """
+        return None
 
     def phases(self, step: Step, phase: Phase) -> Sequence[Phase]:
         """Split or change the usual single phase of a step."""

@@ -15,7 +15,7 @@ _EXPECTED = {bool: "true or false", int: "a whole number", float: "a number", st
 
 
 def _exactly(value: object, kind: type) -> object:
-    """No coercion: left alone, cattrs reads "false" as True and 2.5 as 2."""
+    """Refuse coercion, since cattrs would read "false" as True and 2.5 as 2."""
     if kind is float and type(value) is int:
         return float(value)
     if type(value) is not kind or (isinstance(value, float) and not math.isfinite(value)):

@@ -1,6 +1,7 @@
 """The hook for losses that hold a model close to its former self."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 from dst_cl.hooks.component import Component
@@ -31,6 +32,13 @@ class Distiller(Component, ABC):
     @abstractmethod
     def losses(self, student: Taps, teacher: Taps, origin: Origin) -> Losses:
         """Named, weighted loss terms. A tap may have no rows."""
+
+    def count_rows(self, taps: Mapping[str, int]) -> Mapping[str, int] | None:
+        """Each term's count, given the rows of each tap, if that is enough to tell.
+
+        With it, a batch that is split into micro-batches needs no extra passes to count them.
+        """
+        return None
 
     def after_step(self, step: Step) -> None:
         """Called with the selected weights, once `step.memory` holds the task just learned."""

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.component import Component
+from dst_cl.hooks.observer import Observer
 from dst_cl.hooks.step import Phase, Step
 
 
@@ -18,6 +19,8 @@ class Method(Component):
     """With None, a memory is replayed unless a regularizer uses it as a constraint."""
     distill: ClassVar[tuple[str, ...]] = ()
     regularizer: ClassVar[tuple[str, ...]] = ()
+    transform: ClassVar[tuple[str, ...]] = ()
+    """These come after the transforms that the run or its `--from` model names."""
     requires: frozenset[str] = frozenset()
     """The taps that the method itself reads."""
     uses_memory: bool = False
@@ -56,3 +59,5 @@ class Defaults(Component):
     benchmark: ClassVar[str]
     data_benchmark: ClassVar[str]
     """The benchmark of a run that gives `--data` alone."""
+    progress: ClassVar[type[Observer]] = Observer
+    """The observer that shows people how training goes."""

@@ -8,10 +8,10 @@ from dst_cl.hooks.component import Component
 
 
 class Observer(Component):
-    """Hears what a run does, and changes nothing. Override any of its methods.
+    """Receives a run's events, and changes nothing. Override any of its methods.
 
     It is no part of a run's configuration, so a run may resume with other observers. A resumed run
-    tells only what is left. Under torchrun, the first process alone tells.
+    reports only what is left. Under torchrun, only rank 0 calls its observers.
     """
 
     kind = "observer"

@@ -83,3 +83,5 @@ class Origin:
     """For each example, whether it is old data."""
     old_slots: frozenset[str]
     """The slots known before this step."""
+    ids: tuple[str, ...] = ()
+    """Each example's identity, as `Step.ids` gives it."""

@@ -20,6 +20,8 @@ from dst_cl.hooks.schemas import ValueParser
 
 
 class Format(Component, ABC):
+    """Reads dialogues from one kind of file or folder."""
+
     kind = "format"
     generic: ClassVar[bool] = False
     """Whether it goes by a common extension alone, and so must be asked after the others."""

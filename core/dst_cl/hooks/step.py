@@ -45,7 +45,8 @@ class Step(ABC):
         """The random stream of the component `name`. It repeats exactly on a resumed run."""
 
     @abstractmethod
-    def examples(self, dialogues: Sequence[Dialogue]) -> list[Example]: ...
+    def examples(self, dialogues: Sequence[Dialogue]) -> list[Example]:
+        """The backbone's examples of these dialogues, which are encoded once in a step."""
 
     @abstractmethod
     def gradient(self, examples: Sequence[Example]) -> dict[str, Tensor]:
@@ -61,6 +62,15 @@ class Step(ABC):
     @abstractmethod
     def preview_memory(self) -> tuple[Dialogue, ...]:
         """The dialogues of this task that the memory would keep if the step ended now."""
+
+    # These two are not abstract, so that subclasses written before them can still be built.
+    def ids(self, examples: Sequence[Example]) -> tuple[str, ...]:
+        """A name for each example that is the same in later steps, processes and saved models."""
+        raise NotImplementedError
+
+    def taps(self, examples: Sequence[Example], names: frozenset[str]) -> list[Taps]:
+        """Each example's own rows of these taps, with dropout off and on the CPU."""
+        raise NotImplementedError
 
 
 @frozen(kw_only=True)

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from attrs import asdict, define, evolve, field, fields_dict
 
+from dst_cl.config.recipe import listed_section
 from dst_cl.data.dialogues import ByTask, Dialogue, domain_of, domains_of, numbered, text_digest
 from dst_cl.data.schema import Schema, Value
 from dst_cl.data.streams import (
@@ -29,10 +30,12 @@ from dst_cl.evaluation.predictions import Prediction
 from dst_cl.evaluation.scorer import Scores, score_predictions
 from dst_cl.hooks.backbone import Backbone, Exchange, Tracked
 from dst_cl.hooks.schemas import ValueParser, parse_with
+from dst_cl.hooks.transform import Transform
+from dst_cl.model.architecture import Architecture, apply_transform
 from dst_cl.model.conversation import Conversation, feed_together
 from dst_cl.model.devices import choose_device
 from dst_cl.model.seeds import seed_torch
-from dst_cl.model.storage.models import Architecture, SavedModel, read_model, write_model
+from dst_cl.model.storage.models import SavedModel, read_model, write_model
 from dst_cl.registry import Registry
 
 _CONVERSATIONS_AT_ONCE = 32
@@ -61,6 +64,7 @@ class Tracker:
     calibration: dict[str, Scaling] = field(factory=dict)
     """For each domain that had dev dialogues. The others keep the backbone's confidences."""
     parsers: tuple[ValueParser, ...] = ()
+    transforms: tuple[Transform, ...] = ()
     _lock: Lock = field(factory=Lock)
 
     @classmethod
@@ -201,11 +205,25 @@ def open_tracker(
     )
 
 
+def add_transform(tracker: Tracker, transform: Transform, seed: int) -> None:
+    """Apply a transform, and record it in the tracker's architecture."""
+    seed_torch(seed, "transform", transform.name)
+    tracker.backbone = apply_transform(transform, tracker.backbone).to(tracker.device)
+    tracker.transforms = (*tracker.transforms, transform)
+    tracker.architecture = evolve(
+        tracker.architecture,
+        transforms=listed_section(tracker.transforms),
+        joined_after={**tracker.architecture.joined_after, transform.name: len(tracker.tasks)},
+    )
+
+
 def grow(tracker: Tracker, task: Task, seed: int) -> None:
     """Add a task's slots. The backbone is shown its training data and no other."""
     seed_torch(seed, len(tracker.tasks), "grow")
     tracker.schema = tracker.schema.merged(task.schema.restricted(task.slots))
     tracker.backbone.grow(training_view(tracker, task))
+    for transform in tracker.transforms:
+        transform.grow(tracker.backbone)
     tracker.backbone.to(tracker.device)
     digests = tuple(sorted({*map(text_digest, task.train)}))
     fingerprint = training_fingerprint(task)

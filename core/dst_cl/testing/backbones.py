@@ -1,8 +1,6 @@
 """The contract of a backbone."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import ClassVar
 
 import torch
@@ -10,14 +8,16 @@ from torch import Tensor
 
 from dst_cl.config.recipe import Recipe, Unnamed
 from dst_cl.data.dialogues import Dialogue, Turn
-from dst_cl.data.streams import Scope
+from dst_cl.data.schema import Schema, SlotSchema
+from dst_cl.data.streams import Scope, Task
 from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone, Exchange
+from dst_cl.hooks.component import plain_options
 from dst_cl.hooks.signals import Output, Tap
 from dst_cl.hooks.step import Example
 from dst_cl.model.tracker import Tracker, grow, zero_shot_copy
 from dst_cl.testing.contract import Contract, require
-from dst_cl.testing.learning import TASKS, learn, start
+from dst_cl.testing.learning import TASKS, learn, reloaded, start
 from dst_cl.training.gradients import total
 from dst_cl.training.teacher import teacher_from
 
@@ -184,14 +184,43 @@ class BackboneContract(Contract):
         twin = zero_shot_copy(self.trained(), TASKS[2], seed=0)
         require(twin.evaluate(TASKS[2].test).turns, "It must track slots that it never trained on.")
 
+    def test_it_learns_a_task_from_its_schema_alone(self) -> None:
+        task, tracker = TASKS[2], reloaded(self.trained(), self.registry())
+        slots = [SlotSchema(description="When", type="time"), SlotSchema(allowed=("1", "2", "3"))]
+        schema = Schema(dict(zip(task.slots, slots, strict=True)), {task.name: "Take a bus"})
+        grow(tracker, Task(task.name, task.slots, schema=schema), seed=0)
+        require(
+            [*reloaded(tracker, self.registry()).predict(task.test)]
+            == [*tracker.predict(task.test)],
+            "A model that grew from a schema predicts otherwise once it is loaded. Write what it "
+            "keeps of `task.schema` in save().",
+        )
+
+    def test_declared_counts_are_those_of_a_forward_pass(self) -> None:
+        backbone, examples = self.trained().backbone, _examples(self.trained())
+        if (declared := backbone.count_rows(examples)) is not None:
+            output = _forward(backbone, examples)
+            found = {name: len(tap.values) for name, tap in output.taps.items() if name in declared}
+            found |= {name: term.count for name, term in output.losses.items()}
+            require(
+                all(declared.get(name) == count for name, count in found.items()),
+                f"count_rows() gave {dict(declared)}, but forward() gave {found}.",
+            )
+
+    def test_its_options_for_a_benchmark_are_valid(self) -> None:
+        kind, options = type(self.component), plain_options(self.component.options)
+        adjusted = kind.options_for_benchmark(options, frozenset({"unseen"}), frozenset(options))
+        require(
+            kind(**adjusted).options == self.component.options,
+            "options_for_benchmark() must leave the `explicit` options alone, or raise InputError.",
+        )
+
     def test_a_saved_model_is_whole(self) -> None:
         tracker = self.trained()
-        with TemporaryDirectory() as folder:
-            tracker.save(Path(folder, "model"))
-            try:
-                loaded = Tracker.load(Path(folder, "model"), device="cpu", registry=self.registry())
-            except InputError as error:
-                raise AssertionError(f"load() must rebuild what save() wrote. {error}") from error
+        try:
+            loaded = reloaded(tracker, self.registry())
+        except InputError as error:
+            raise AssertionError(f"load() must rebuild what save() wrote. {error}") from error
         before, after = (
             total(_forward(e.backbone, _examples(e)).losses) for e in (tracker, loaded)
         )

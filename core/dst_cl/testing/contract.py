@@ -4,8 +4,8 @@ from typing import Any
 
 import attrs
 
-from dst_cl.errors import PluginError
-from dst_cl.hooks.component import Component, plain_options
+from dst_cl.errors import InputError, PluginError
+from dst_cl.hooks.component import Component, fill_options, plain_options
 from dst_cl.registry import Registry
 
 
@@ -52,3 +52,14 @@ class Contract:
             except attrs.exceptions.FrozenError:
                 continue
             raise AssertionError("Declare Options with @attrs.frozen.")
+
+    def test_its_former_defaults_are_valid_options(self) -> None:
+        kind = type(self.component)
+        try:
+            fill_options(
+                kind.Options,
+                {**plain_options(self.component.options), **kind.former_defaults},
+                "former",
+            )
+        except InputError as error:
+            raise AssertionError(f"`former_defaults` must hold valid options. {error}") from error

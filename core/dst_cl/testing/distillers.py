@@ -2,12 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
+import pytest
 import torch
 from torch import Tensor
 
+from dst_cl.config.recipe import Recipe, Unnamed
 from dst_cl.hooks.distiller import Distiller
 from dst_cl.hooks.signals import Loss, Losses, Origin, Tap
+from dst_cl.model.tracker import Tracker
 from dst_cl.testing.contract import Contract, require
+from dst_cl.testing.learning import TASKS, FirstDialogues, learn, reloaded, same_weights, start
+from dst_cl.testing.toy import ToyBackbone
 
 _EXAMPLES, _WIDTH = 4, 6
 _SLOTS = ("old-a", "new-b", "old-c")
@@ -44,6 +49,8 @@ class DistillerContract(Contract):
         optional: bool = True,
     ) -> Losses:
         distiller = self.fresh()
+        if not distiller.needs_teacher:
+            pytest.skip("It takes its targets from its own state.")
         names = distiller.requires | (distiller.optional if optional else frozenset())
         taps = (
             {name: _tap(name, features, examples, empty) for name in names}
@@ -51,8 +58,9 @@ class DistillerContract(Contract):
         )
         replayed = tuple(example % 2 == 1 for example in examples)
         tasks = tuple("old" if old else "new" for old in replayed)
+        origin = Origin(tasks, replayed, frozenset({"old-a", "old-c"}), tuple(map(str, examples)))
         try:
-            losses = distiller.losses(*taps, Origin(tasks, replayed, frozenset({"old-a", "old-c"})))
+            losses = distiller.losses(*taps, origin)
         except KeyError as error:
             raise AssertionError(
                 f"losses() reads the tap {error}. Add it to `requires`."
@@ -107,3 +115,37 @@ class DistillerContract(Contract):
                 f"The term '{name}' changes when a batch is split. Give a sum and a count, as "
                 "Loss.of(rows) does, and let the core divide.",
             )
+
+    def test_declared_counts_are_those_of_its_terms(self) -> None:
+        names = self.component.requires | self.component.optional
+        rows = {
+            name: len(_tap(name, _features(0), range(_EXAMPLES), False).values) for name in names
+        }
+        if (declared := self.component.count_rows(rows)) is not None:
+            found = {name: t.count for name, t in self.losses(_features(0), _features(1)).items()}
+            require(declared == found, f"count_rows() gave {declared}, but losses() gave {found}.")
+
+    def learned(self, *, distilled: bool = True, reloading: bool = False) -> Tracker:
+        """A toy tracker after three tasks, with a replayed memory."""
+        if not self.component.requires <= ToyBackbone.provides:
+            pytest.skip("The toy backbone lacks a tap that it requires.")
+        registry = self.registry(ToyBackbone)
+        tracker, distiller = start(ToyBackbone(), registry), self.fresh()
+        for task in range(len(TASKS)):
+            recipe = Recipe(Unnamed(), FirstDialogues(), (distiller,) if distilled else ())
+            learn(tracker, recipe, task, epochs=1, lr=0.05)
+            if reloading:
+                tracker, distiller = reloaded(tracker, registry), self.fresh()
+        return tracker
+
+    def test_it_changes_training_and_its_state_is_all_that_it_remembers(self) -> None:
+        tracker = self.learned()
+        require(
+            not same_weights(tracker, self.learned(distilled=False)),
+            "Three tasks gave the very weights of replay alone, so the distiller did nothing.",
+        )
+        require(
+            same_weights(tracker, self.learned(reloading=True)),
+            "A run differs once it is saved and loaded. Keep all that must last in self.state, "
+            "and name examples by `origin.ids`.",
+        )

@@ -1,24 +1,12 @@
 """The contract of a regularizer."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 from dst_cl.config.recipe import Recipe, Unnamed
 from dst_cl.errors import PluginError, TrainingError
-from dst_cl.hooks.memory import Candidates, MemoryPolicy
 from dst_cl.hooks.regularizer import Regularizer
 from dst_cl.model.tracker import Tracker
 from dst_cl.testing.contract import Contract, require
-from dst_cl.testing.learning import TASKS, learn, same_weights, start
+from dst_cl.testing.learning import TASKS, FirstDialogues, learn, reloaded, same_weights, start
 from dst_cl.testing.toy import ToyBackbone
-
-
-class _First(MemoryPolicy):
-    name = "first"
-
-    def rank(self, candidates: Candidates, quota: int) -> Sequence[int]:
-        return range(quota)
 
 
 class RegularizerContract(Contract):
@@ -28,17 +16,13 @@ class RegularizerContract(Contract):
         """A toy tracker after three tasks, each of which added parameters."""
         registry = self.registry(ToyBackbone)
         tracker, regularizer = start(ToyBackbone(), registry), self.fresh()
-        policy = _First() if regularizer.uses_memory else None
+        policy = FirstDialogues() if regularizer.uses_memory else None
         for task in range(len(TASKS)):
             recipe = Recipe(Unnamed(), policy, (), (regularizer,) if regularized else ())
             try:
                 learn(tracker, recipe, task, epochs=2, lr=0.05)
                 if reloading:
-                    with TemporaryDirectory() as folder:
-                        tracker.save(Path(folder, "model"))
-                        tracker = Tracker.load(
-                            Path(folder, "model"), device="cpu", registry=registry
-                        )
+                    tracker = reloaded(tracker, registry)
                     regularizer = self.fresh()
             except KeyError as error:
                 raise AssertionError(

@@ -115,6 +115,15 @@ class ToyBackbone(Backbone):
             for turn, row in enumerate(example.content)
         ]
 
+    def count_rows(self, examples: Sequence[Example]) -> Mapping[str, int]:
+        rows = [row for example in examples for row in example.content]
+        asked = [(row, slot) for row in rows for slot in row.slots if slot in self.values]
+        return {
+            "summary": len(rows),
+            "values": sum(row.state.get(slot) in self.values[slot] for row, slot in asked),
+            **dict.fromkeys(("gates", "slot_features", "gate_logits"), len(asked)),
+        }
+
     def forward(
         self, batch: list[tuple[int, int, _Row]], taps: frozenset[str] = frozenset()
     ) -> Output:

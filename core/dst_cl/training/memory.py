@@ -1,22 +1,22 @@
 """The bounded memory. Policies only rank, so its invariants hold for all of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from operator import index
 
-from dst_cl.data.dialogues import Dialogue
+from dst_cl.data.dialogues import ByTask
 from dst_cl.errors import PluginError
 from dst_cl.hooks.memory import Candidates, MemoryPolicy
 
-Memory = Mapping[str, tuple[Dialogue, ...]]
+Memory = ByTask
 
 
 def quotas(available: Sequence[int], budget: int) -> list[int]:
     """Deal out the budget one dialogue at a time, oldest task first, passing over full tasks."""
     shares = [0] * len(available)
-    while budget and (hungry := [i for i, size in enumerate(available) if shares[i] < size]):
-        for task in hungry[:budget]:
+    while budget and (unfilled := [i for i, size in enumerate(available) if shares[i] < size]):
+        for task in unfilled[:budget]:
             shares[task] += 1
-        budget -= len(hungry[:budget])
+        budget -= len(unfilled[:budget])
     return shares
 
 
@@ -33,6 +33,7 @@ def remember(
 
 
 def shrunk(memory: Memory, budget: int) -> Memory:
+    """The memory within `budget`, without each task's worst dialogues."""
     shares = quotas([*map(len, memory.values())], budget)
     return {task: held[:share] for (task, held), share in zip(memory.items(), shares, strict=True)}
 

@@ -1,7 +1,7 @@
-"""Telling several observers of one run."""
+"""Choosing a run's observers, and sending each event to all of them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,22 +26,28 @@ def chosen_observers(choice: Observers | None, registry: Registry) -> list[Obser
     return [each() if isinstance(each, type) else each for each in known]
 
 
+def progress_display(shown: bool, registry: Registry) -> AbstractContextManager[Observer]:
+    """The display that the plugins provide, or an observer that does nothing."""
+    defaults = registry.entries("defaults") if shown else []
+    return closing(defaults[0].component.progress() if defaults else Observer())
+
+
 @contextmanager
 def observed(
     observers: Sequence[Observer], folder: Path, config: Mapping[str, Any]
 ) -> Iterator[Observer]:
-    """One observer that stands for all, from the start of a run to its end."""
+    """One observer that forwards to all, and that starts and closes each of them."""
 
-    def tell(event: str, *arguments: Any) -> None:
+    def send(event: str, *arguments: Any) -> None:
         for observer in observers:
             getattr(observer, event)(*arguments)
 
-    everyone = Observer()
+    combined = Observer()
     for event, member in vars(Observer).items():
         if callable(member):
-            setattr(everyone, event, partial(tell, event))
+            setattr(combined, event, partial(send, event))
     with ExitStack() as stack:
         for observer in observers:
             observer.run_started(folder, config)
             stack.callback(observer.close)
-        yield everyone
+        yield combined

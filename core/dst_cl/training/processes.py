@@ -54,7 +54,7 @@ class ProcessGroup:
         return self.rank == 0
 
     def shard(self, items: Sequence[T]) -> Sequence[T]:
-        """This process's part, which may be empty. Taking turns evens out sorted lengths."""
+        """This process's part, which may be empty. Interleaving evens out sorted lengths."""
         return items[self.rank :: self.size]
 
     def all_gather(self, item: T) -> list[T]:
@@ -93,7 +93,7 @@ SINGLE_PROCESS = ProcessGroup()
 
 @cache
 def _group(backend: str) -> Any:
-    """Our own, since a caller's may lack gloo. Counts go over that, and so wait for no GPU."""
+    """A group of our own, since a caller's may lack gloo, over which counts wait for no GPU."""
     with _communicating():
         if not dist.is_initialized():
             dist.init_process_group("gloo")

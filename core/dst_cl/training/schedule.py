@@ -9,7 +9,7 @@ _PLATEAU_FLOOR = 0.1
 
 @define
 class Schedule:
-    """Plain numbers, so that a checkpoint holds all of it."""
+    """The progress of one phase. It holds only numbers, so a checkpoint can store all of it."""
 
     epoch: int = 0
     """How many epochs are done."""

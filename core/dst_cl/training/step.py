@@ -1,5 +1,6 @@
 """The core's side of `Step`: running the backbone on behalf of components."""
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from random import Random
@@ -8,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from dst_cl.config.settings import Settings
-from dst_cl.data.dialogues import Dialogue, domains_of
+from dst_cl.data.dialogues import Dialogue, domains_of, text_digest
 from dst_cl.data.streams import Scope, Task
 from dst_cl.hooks.memory import Candidates, MemoryPolicy
-from dst_cl.hooks.signals import Losses, Origin, Tap
+from dst_cl.hooks.signals import Losses, Origin, Tap, Taps
 from dst_cl.hooks.step import Example, Step
 from dst_cl.model.devices import Compute
 from dst_cl.model.seeds import derived_rng
@@ -20,6 +21,7 @@ from dst_cl.training.batches import in_batches
 from dst_cl.training.gradients import forward_backward
 from dst_cl.training.memory import Memory, remember
 from dst_cl.training.processes import SINGLE_PROCESS, ProcessGroup
+from dst_cl.training.teacher import rows_of
 
 _EXAMPLES_READ_AT_ONCE = 32
 
@@ -66,6 +68,7 @@ class TrackerStep(Step):
         self._old_slots = frozenset(s for old in tracker.tasks[: self.number] for s in old.slots)
         self._encoded: dict[tuple[int, Scope], tuple[Dialogue, list[Example]]] = {}
         self._tasks: dict[Example, str] = {}
+        self._ids: dict[Example, str] = {}
         self.enter("start")
 
     def enter(self, *stage: object) -> tuple[object, ...]:
@@ -93,10 +96,25 @@ class TrackerStep(Step):
 
     def origin(self, examples: Sequence[Example], replayed: frozenset[Example]) -> Origin:
         tasks = tuple(self._tasks[example] for example in examples)
-        return Origin(tasks, tuple(example in replayed for example in examples), self._old_slots)
+        old = tuple(example in replayed for example in examples)
+        return Origin(tasks, old, self._old_slots, self.ids(examples))
+
+    def ids(self, examples: Sequence[Example]) -> tuple[str, ...]:
+        return tuple(self._ids[example] for example in examples)
+
+    @torch.no_grad()
+    def taps(self, examples: Sequence[Example], names: frozenset[str]) -> list[Taps]:
+        backbone, found = self._tracker.backbone, list[Taps]()
+        for batch in in_batches(
+            examples, self._settings.micro_batch_size or _EXAMPLES_READ_AT_ONCE
+        ):
+            with dropout_off(backbone), self.compute.autocast():
+                taps = backbone(backbone.collate(batch), names).taps
+            found += [{name: rows_of(n, taps[name]) for name in names} for n in range(len(batch))]
+        return found
 
     def truncated_turns(self) -> int:
-        """Among all that was encoded in this step."""
+        """How many of the turns that were encoded in this step a length limit cut."""
         return sum(example.truncated for example in self._tasks)
 
     def gradient(self, examples: Sequence[Example]) -> dict[str, Tensor]:
@@ -110,7 +128,14 @@ class TrackerStep(Step):
         held = {name: each.grad for name, each in parameters.items()}
         at_once = self._settings.micro_batch_size
         with dropout_off(backbone), torch.enable_grad():
-            forward_backward(examples, losses_of, [*parameters.values()], self.ranks, at_once)
+            forward_backward(
+                examples,
+                losses_of,
+                backbone.count_rows,
+                [*parameters.values()],
+                self.ranks,
+                at_once,
+            )
         gradients = {}
         for name, each in parameters.items():
             gradients[name] = torch.zeros_like(each) if each.grad is None else each.grad
@@ -159,6 +184,10 @@ class TrackerStep(Step):
             )
             self._encoded[key] = (dialogue, examples)
             self._tasks |= dict.fromkeys(examples, dialogue.task)
+            # Hashed, so that a component's stored state holds no id of an erased dialogue.
+            name = f"{dialogue.task}\n{dialogue.id}\n{text_digest(dialogue)}"
+            digest = hashlib.sha256(name.encode()).hexdigest()[:16]
+            self._ids |= {example: f"{digest}/{n}" for n, example in enumerate(examples)}
         return self._encoded[key][1]
 
     @torch.no_grad()

@@ -21,7 +21,7 @@ def teacher_from(backbone: Backbone) -> Backbone:
 
 
 class Teacher:
-    """It never changes, so its taps for an example are kept from one epoch to the next."""
+    """A frozen copy of the student. Its taps for an example are cached across epochs."""
 
     def __init__(self, student: Backbone, taps: frozenset[str], settings: Settings) -> None:
         self.taps = taps
@@ -33,7 +33,7 @@ class Teacher:
         self._cache: dict[Example, Taps] = {}
 
     def expect(self, examples: Sequence[Example]) -> None:
-        """Name the examples that will come again and again."""
+        """Name the examples of the coming epochs, whose taps are worth caching."""
         self._expected, self._cache = examples if self._cache_bytes else (), {}
 
     @torch.no_grad()
@@ -48,7 +48,7 @@ class Teacher:
         return output.taps
 
     def _read(self, examples: Sequence[Example]) -> dict[Example, Taps]:
-        """All or none, since one missing example costs its batch a whole pass.
+        """Cache all the examples or none, since one miss costs its batch a whole pass.
 
         The batches are fixed, because a row's last bits depend on its batch, and a resumed run
         must equal an unbroken one.
@@ -59,7 +59,7 @@ class Teacher:
         for batch in in_batches(by_length, self._at_once):
             taps = self._model(self._collate(batch), self.taps).taps
             for place, example in enumerate(batch):
-                cache[example] = {name: _rows_of(place, taps[name]) for name in self.taps}
+                cache[example] = {name: rows_of(place, taps[name]) for name in self.taps}
             size += sum(taps[name].values.nbytes for name in self.taps)
             if size * len(examples) > self._cache_bytes * len(cache):
                 return {}
@@ -80,7 +80,8 @@ class Teacher:
         return recalled
 
 
-def _rows_of(example: int, tap: Tap) -> Tap:
+def rows_of(example: int, tap: Tap) -> Tap:
+    """One example's rows of a tap, on the CPU."""
     own = tap.example == example
     values, place, slot, position = (
         part[own].cpu() for part in (tap.values, tap.example, tap.slot, tap.position)

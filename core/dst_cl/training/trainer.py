@@ -184,7 +184,8 @@ class Trainer:
         parameters = [each for group in optimizer.param_groups for each in group["params"]]
         losses_of = partial(self.compute_losses, replayed=replayed, interlude=interlude)
         size = self.settings.micro_batch_size
-        terms = forward_backward(examples, losses_of, parameters, self.ranks, size)
+        count_rows = self._count_rows if interlude is None else lambda _: None
+        terms = forward_backward(examples, losses_of, count_rows, parameters, self.ranks, size)
         for regularizer in regularizers:
             if (penalty := regularizer.penalty(step)) is not None:
                 terms[regularizer.name] = penalty.detach()
@@ -213,15 +214,32 @@ class Trainer:
             with self.step.compute.autocast():
                 output = backbone(batch, interlude.taps)
             return interlude.losses(output.taps, origin)
-        distillers = self.recipe.distillers if self.step.number > 0 else ()
         with self.step.compute.autocast():
-            student = backbone(batch, _taps_read_by(distillers, backbone))
+            student = backbone(batch, _taps_read_by(self._distillers, backbone))
             targets = teacher.taps_for(examples, batch, student) if teacher else {}
         losses = dict(student.losses)
-        for distiller in distillers:
+        for distiller in self._distillers:
             terms = distiller.losses(student.taps, targets, origin)
             losses |= {f"{distiller.name}/{name}": term for name, term in terms.items()}
         return losses
+
+    @property
+    def _distillers(self) -> Sequence[Distiller]:
+        """On the first task there is nothing to distil."""
+        return self.recipe.distillers if self.step.number > 0 else ()
+
+    def _count_rows(self, examples: Sequence[Example]) -> Mapping[str, int] | None:
+        """The count of each term of `compute_losses`, if every component can tell it."""
+        backbone = self.tracker.backbone
+        if (rows := backbone.count_rows(examples)) is None:
+            return None
+        counts = dict(rows)
+        for distiller in self._distillers:
+            known = _taps_read_by([distiller], backbone) <= rows.keys()
+            if not known or (terms := distiller.count_rows(rows)) is None:
+                return None
+            counts |= {f"{distiller.name}/{name}": count for name, count in terms.items()}
+        return counts
 
     def _phases(self, stored: Sequence[Dialogue]) -> Sequence[Phase]:
         usual = Phase(
@@ -241,8 +259,8 @@ class Trainer:
         return [*task.dev, *stored] if task.dev and selection != "none" else []
 
     def _new_teacher(self) -> Teacher | None:
-        distillers = [each for each in self.recipe.distillers if each.needs_teacher]
-        if self.step.number == 0 or not distillers:
+        distillers = [each for each in self._distillers if each.needs_teacher]
+        if not distillers:
             return None
         backbone = self.tracker.backbone
         return Teacher(backbone, _taps_read_by(distillers, backbone), self.settings)

@@ -23,3 +23,11 @@ def test_a_run_keeps_the_longest_dialogues(tmp_path):
     for task in load_benchmark("demo", settings={"benchmark.dialogues": 8}).tasks:
         (kept,) = memory[task.name]
         assert len(kept.turns) == max(len(dialogue.turns) for dialogue in task.train)
+
+
+def test_the_command_is_listed_and_runs(tmp_path):
+    turn = {"user": "Hello", "state": {}}
+    records = [{"id": f"d{size}", "turns": [turn] * size} for size in (1, 3, 2)]
+    (tmp_path / "d.json").write_text(json.dumps(records))
+    assert "Find the longest dialogue" in dst_cl("--help")
+    assert dst_cl("longest", tmp_path / "d.json") == "d3\n"

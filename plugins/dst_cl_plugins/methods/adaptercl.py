@@ -140,6 +140,9 @@ class Adapted(Backbone):
     def collate(self, examples: Sequence[Example]) -> Any:
         return self.inner.collate(examples)
 
+    def count_rows(self, examples: Sequence[Example]) -> Mapping[str, int] | None:
+        return self.inner.count_rows(examples)
+
     def forward(self, batch: Any, taps: frozenset[str] = frozenset()) -> Output:
         with self._adapters_of(self._experts[-1]):
             output: Output = self.inner(batch, taps)

@@ -18,31 +18,14 @@ from dst_cl.errors import InputError
 from dst_cl.evaluation.calibration import Scaling
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.component import fill_options
+from dst_cl.hooks.transform import Transform
+from dst_cl.model.architecture import Architecture
 from dst_cl.model.storage.atomic import check_free, staged, write_json
 from dst_cl.model.storage.dialogues import read_stored, write_stored
 from dst_cl.model.storage.tensors import load_tree, load_weights, save_tree, save_weights
 from dst_cl.registry import Registry
 
 _MANIFEST = "model.json"
-
-
-@frozen
-class Architecture:
-    """Names and options from which a backbone can be built again."""
-
-    backbone: dict[str, Any]
-    wrapped_by: dict[str, Any] | None = None
-    """The method that wraps it, if one does."""
-
-    def build(self, registry: Registry) -> Backbone:
-        def built(kind: str, description: dict[str, Any]) -> Any:
-            options = {key: value for key, value in description.items() if key != "name"}
-            return registry.get(kind, description["name"])(**options)
-
-        backbone: Backbone = built("backbone", self.backbone)
-        if self.wrapped_by is not None:
-            backbone = built("method", self.wrapped_by).wrap(backbone)
-        return backbone
 
 
 @frozen
@@ -58,6 +41,7 @@ class SavedModel:
     regularizer_states: dict[str, dict[str, Any]]
     schema: Schema
     calibration: dict[str, Scaling]
+    transforms: tuple[Transform, ...]
 
 
 def write_model(folder: Path, model: SavedModel) -> None:
@@ -102,15 +86,25 @@ def read_manifest(folder: Path) -> tuple[Path, Any]:
 
 def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     renamed = {"habits": "training_settings"}
-    return {"schema": {}, **{renamed.get(key, key): value for key, value in manifest.items()}}
+    return {
+        "schema": {},
+        "transforms": {},
+        "joined_after": {},
+        **{renamed.get(key, key): value for key, value in manifest.items()},
+    }
 
 
 def read_architecture(folder: Path, registry: Registry) -> Architecture:
     folder, manifest = read_manifest(folder)
     with reading(folder, "a whole model"):
         stored = {"backbone": dict(manifest["backbone"]), "method": manifest["wrapped_by"]}
-        config = with_former_defaults(stored, registry)
-        return Architecture(config["backbone"], config["method"])
+        config = with_former_defaults(stored | {"transform": manifest["transforms"]}, registry)
+        return Architecture(
+            config["backbone"],
+            config["method"],
+            config["transform"],
+            dict(manifest["joined_after"]),
+        )
 
 
 def read_fingerprint(folder: Path) -> str:
@@ -154,6 +148,8 @@ def read_model(
                 raise InputError(f"{folder}: damaged: {name} has changed since it was saved.")
         backbone = architecture.build(registry)
         backbone.load(folder / "backbone")
+        transforms = architecture.build_transforms(registry)
+        backbone = architecture.transformed(backbone, transforms, len(manifest["tasks"]))
         try:
             backbone.load_state_dict(load_weights(folder / "weights.safetensors"))
         except RuntimeError as error:
@@ -169,4 +165,5 @@ def read_model(
             load_tree(folder / "regularizers.safetensors", device),
             converter.structure(manifest["schema"], Schema),
             converter.structure(manifest.get("calibration", {}), dict[str, Scaling]),
+            transforms,
         )

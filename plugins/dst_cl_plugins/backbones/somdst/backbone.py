@@ -185,6 +185,15 @@ class SomDst(Backbone):
         batch = collate(turns, Operation.UPDATE, self.inputs.pad_id)
         return to_device(batch, self.operations.weight.device)
 
+    def count_rows(self, examples: Sequence[Example]) -> Mapping[str, int]:
+        slots = sum(len(each.content.operations) for each in examples)
+        tokens = sum(len(target) for each in examples for target in each.content.targets)
+        return {
+            "summary": len(examples),
+            **dict.fromkeys(("operations", "slot_features", "gate_logits"), slots),
+            **dict.fromkeys(("values", "decoder_features", "token_log_probs"), tokens),
+        }
+
     def forward(self, batch: Batch, taps: frozenset[str] = frozenset()) -> Output:
         layout = batch.layout
         encoded = self._encode(layout)

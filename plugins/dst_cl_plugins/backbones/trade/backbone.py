@@ -203,6 +203,15 @@ class Trade(Backbone):
         turns = [example.content for example in examples]
         return to_device(collate(turns, len(self.vocabulary)), self.gate.weight.device)
 
+    def count_rows(self, examples: Sequence[Example]) -> Mapping[str, int]:
+        slots = sum(len(each.content.gates) for each in examples)
+        tokens = sum(len(target) for each in examples for target in each.content.targets)
+        return {
+            "summary": len(examples),
+            **dict.fromkeys(("gates", "slot_features", "gate_logits"), slots),
+            **dict.fromkeys(("values", "decoder_features", "token_log_probs"), tokens),
+        }
+
     def forward(self, batch: Batch, taps: frozenset[str] = frozenset()) -> Output:
         layout, options = batch.layout, self.options
         prompt, summary = self._encode(layout)

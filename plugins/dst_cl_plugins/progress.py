@@ -2,14 +2,11 @@
 
 import time
 from datetime import timedelta
-from types import TracebackType
-from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from dst_cl.errors import printable
-from dst_cl.hooks.observer import Observer
+from dst_cl import Observer, printable
 
 
 class ProgressDisplay(Observer):
@@ -35,13 +32,7 @@ class ProgressDisplay(Observer):
         self._began = 0.0
         self._losses: list[float] = []
 
-    def __enter__(self) -> Self:
-        self._bars.start()
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
-    ) -> None:
+    def close(self) -> None:
         if self._console.is_terminal:
             self._bars.stop()
 
@@ -49,6 +40,7 @@ class ProgressDisplay(Observer):
         self._console.print(printable(message), soft_wrap=True)
 
     def task_started(self, task: str, number: int, tasks: int) -> None:
+        self._bars.start()
         self._task, self._tasks_done = f"[{number}/{tasks}] {printable(task)}", number - 1
         self._bars.update(self._run_bar, total=tasks, completed=number - 1)
 

@@ -39,7 +39,7 @@ def remove_from_memory(
     def goes(dialogue: Dialogue) -> bool:
         return dialogue.id in wanted and task in (None, dialogue.task)
 
-    with FileLock(folder / ".lock"):  # Or a second eraser would write these back.
+    with FileLock(folder / ".lock"):  # A concurrent removal must not restore these.
         stored = read_stored(folder, manifest["format"])
         erased = [each for each in _listed(*stored) if goes(each.dialogue)]
         if missing := sorted(wanted - {each.dialogue.id for each in erased}):
