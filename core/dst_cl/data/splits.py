@@ -72,13 +72,6 @@ def _with_test(
     test = {each.id for each in train if text_digest(each) in chosen}
     if test:
         logger.warning("'%s' marks no test dialogues, so %d are set aside.", name, len(test))
-    elif len(train) > 1:
-        test = {min(each.id for each in train)}
-        logger.warning(
-            "'%s' has no dialogue to spare whose words are not also trained on, so it is tested "
-            "on a repeat. Its score says nothing of unseen dialogues.",
-            name,
-        )
     return [evolve(each, split="test") if each.id in test else each for each in dialogues]
 
 

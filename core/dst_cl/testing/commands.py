@@ -1,5 +1,6 @@
 """The contract of a command."""
 
+from copy import copy
 from pkgutil import resolve_name
 
 import click
@@ -19,7 +20,10 @@ class CommandContract:
             raise AssertionError(f"Write `target` as package.module:name. {error}") from error
         require(isinstance(target, click.Command), "Decorate the target with @click.command().")
         require(target.help, "Give the target a docstring, which its --help shows.")
-        require(CliRunner().invoke(target, ["--help"]).exit_code == 0, "Its --help must work.")
+        # A copy, since click remembers the help flags of the first call.
+        require(
+            CliRunner().invoke(copy(target), ["--help"]).exit_code == 0, "Its --help must work."
+        )
 
     def test_its_name_and_summary_fit_the_list_of_commands(self) -> None:
         name, summary = self.command.name, self.command.help

@@ -33,11 +33,23 @@ class Files(Benchmark):
         tasks = evolve(source, splits=SPLITS).tasks()
         if self.options.split_by == "id":
             return Stream(tuple(_split_by_id(*each) for each in tasks.items()))
-        return Stream(split_tasks(tasks))
+        return Stream(tuple(_testable(task, tasks[task.name]) for task in split_tasks(tasks)))
 
     def defaults(self, backbone: str, stream: Stream) -> Mapping[str, Any]:
         """Users' tasks are smaller than a benchmark's, so they can afford more epochs."""
         return {"epochs": 16} if backbone == "pointer" else {}
+
+
+def _testable(task: Task, dialogues: list[Dialogue]) -> Task:
+    """A task whose dialogues all repeat each other can be tested only on a repeat."""
+    if task.test or len(task.train) < 2:
+        return task
+    logger.warning(
+        "'%s' has no dialogue to spare whose words are not also trained on, so it is tested on "
+        "repeats. Its score says nothing of unseen dialogues.",
+        task.name,
+    )
+    return evolve(_split_by_id(task.name, dialogues), partial_labels=True)
 
 
 def _split_by_id(name: str, dialogues: list[Dialogue]) -> Task:
