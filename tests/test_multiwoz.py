@@ -126,3 +126,10 @@ def test_a_run_of_format_1_keeps_its_labels(run, original, benchmark, added, for
     del stored["config"]["benchmark"][added]
     (old.folder / "results.json").write_text(json.dumps(stored))
     assert run(**arguments, epochs=1, out=old.folder, resume=True).fingerprint == old.fingerprint
+
+
+def test_a_turn_without_text_is_refused(original):
+    file = original({}) / "data.json"
+    file.write_text(file.read_text().replace('"hi"', "null"))
+    with pytest.raises(InputError, match="the 'text' of a turn is not a string"):
+        [*read_dialogues(file)]

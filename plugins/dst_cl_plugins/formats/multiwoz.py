@@ -153,6 +153,8 @@ class OriginalLayout(_Layout):
         """The state after a user's turn is stored with the system's answer."""
         system = ""
         for user, answer in zip(log[::2], log[1::2], strict=False):
+            if not (isinstance(user["text"], str) and isinstance(answer["text"], str)):
+                raise ValueError("the 'text' of a turn is not a string")
             state = self._state(
                 (f"{domain}-{name}" if section == "semi" else f"{domain}-{section} {name}", value)
                 for domain, sections in answer["metadata"].items()
