@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 import string
 from itertools import count
 from pathlib import Path
@@ -152,3 +153,15 @@ def real_data():
     if "DST_CL_TEST_DATA" not in os.environ:
         pytest.skip("DST_CL_TEST_DATA does not name a folder of real data")
     return Path(os.environ["DST_CL_TEST_DATA"])
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    offline = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
+    program = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
+    if program is None:
+        (pytest.fail if os.environ.get("DST_CL_NEEDS_BROWSER") else pytest.skip)("No Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=offline)

@@ -14,7 +14,7 @@ from dst_cl import InputError, RegressionError, TaskComparison, Tracker
 from dst_cl.data.dialogues import text_digest
 from dst_cl.data.records import to_record
 from dst_cl.evaluation.significance import chance_of_loss
-from support import contents
+from support import MODEL, contents, said
 
 DEMO = {task.name: task for task in dst_cl.load_benchmark("demo").tasks}
 
@@ -163,6 +163,7 @@ def test_learn_and_run_start_from_each_other(learn, run):
         ({"out": "model-0/inside"}, "lies in the --from model"),
         ({"out": "data-0.jsonl/below"}, "Cannot write"),
         ({"max_forgetting": float("nan")}, "0 or more"),
+        ({"strict": True}, "needs --max-forgetting"),
         ({"max_forgetting": 2}, "needs a check set"),
         ({"method": "upperbound"}, "needs all the old data"),
         ({"backbone": "somdst", "settings": {}}, "somdst"),
@@ -186,7 +187,70 @@ def test_a_stop_while_saving_leaves_no_model(learn, monkeypatch):
     assert [*Path("models").iterdir()] == []
 
 
+class TestCorrections:
+    @pytest.fixture
+    def learn(self, write_lines, registry):
+        numbers = count()
+
+        def learn_toy(dialogues, from_model=None, **arguments):
+            data = write_lines("data.jsonl", map(to_record, dialogues))
+            arguments |= {
+                "backbone": "toy",
+                "method": "emr",
+                "registry": registry,
+                "progress": False,
+            }
+            return dst_cl.learn(data, from_model=from_model, out=f"v{next(numbers)}", **arguments)
+
+        return learn_toy
+
+    def test_all_are_learned_from_and_replace_their_stored_copies(self, learn, registry):
+        base = learn(unmarked("taxi"), task="cabs")
+        old = Tracker.load(base.folder, registry=registry)
+        offered = [*unmarked("taxi", 40, 48), old.checks["cabs"][0], old.memory["cabs"][0]]
+        fixes = [evolve(each, id=f"fix {each.id}", task="", split="") for each in offered]
+        learned = learn(fixes, base.folder, max_forgetting=100, strict=True)
+        new = Tracker.load(learned.folder, registry=registry)
+        assert {*new.tasks[-1].digests} == {*map(text_digest, fixes)}
+        assert new.checks == {"cabs": old.checks["cabs"][1:]}
+        assert old.memory["cabs"][0] not in new.memory["cabs"]
+        assert [(each.dialogues, each.verdict) for each in learned.comparisons] == [
+            (len(old.checks["cabs"]) - 1, "passed"),
+            (0, None),
+        ]
+
+    def test_they_teach_that_a_value_was_invented(self, learn, registry):
+        base = learn(unmarked("taxi")).folder
+        fix = [dst_cl.Dialogue("fix", [said("Not to the zoo, for 2", taxi_people="2")])]
+        fixed = learn(fix, base).folder
+        before, after = (
+            next(Tracker.load(each, registry=registry).predict(fix)).state for each in (base, fixed)
+        )
+        assert "taxi-destination" in before
+        assert after == {"taxi-people": "2"}
+
+    def test_a_small_file_that_comes_again_keeps_its_check_set(self, learn, registry):
+        base = learn(unmarked("taxi", 0, 20)).folder
+        again = learn(unmarked("taxi", 0, 20), base).folder
+        assert len(Tracker.load(again, registry=registry).checks["taxi"]) == 5
+
+
 class TestGate:
+    def test_a_fall_that_may_be_chance_is_reported_and_strict_fails_it(
+        self, cli, write_lines, monkeypatch
+    ):
+        fall = TaskComparison(task="t", old=True, dialogues=9, before=73, after=64, p_value=0.2)
+        monkeypatch.setattr("dst_cl.api.learn._learn_tasks", lambda *_: (fall,))
+        data = write_lines("hotel.jsonl", map(to_record, unmarked("hotel")))
+        command = ["learn", data, "--from", MODEL, "--out"]
+        kept = cli(*command, "v2", "--max-forgetting", 2)
+        refused = cli(*command, "v3", "--max-forgetting", 2, "--strict")
+        assert (kept.exit_code, refused.exit_code, Path("v3").exists()) == (0, 3, False)
+        for result in (kept, refused):
+            assert "'t' fell from 73.0 to 64.0" in result.stderr
+            assert "inconclusive" in result.stdout
+        assert "passed" in cli(*command, "v4", "--max-forgetting", 9, "--strict").stdout
+
     @pytest.mark.parametrize("seed", range(3))
     def test_it_fails_forgetting_and_passes_a_harmless_update(self, learn, seed):
         choice = {"epochs": 10, "seed": seed}

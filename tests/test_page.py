@@ -1,18 +1,14 @@
 """The report's page, in a browser."""
 
 import json
-import os
-import shutil
 from xml.etree import ElementTree
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 import dst_cl
 
 MARKUP = "<script>document.title='run'</script><img src=x.png> $5_$ & 東京"
 TASK, SLOT = "_<b>$x^$", "_<b>$x^$-</text>東"
-OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 def dialogue(task, slot, number, split):
@@ -44,15 +40,6 @@ def folder(tmp_path_factory):
     (folder / "d.jsonl").unlink()
     dst_cl.report(folder, plots=folder / "plots")
     return folder
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
-    if program is None:
-        (pytest.fail if os.environ.get("DST_CL_NEEDS_BROWSER") else pytest.skip)("No Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=OFFLINE)
 
 
 def test_each_plot_is_also_a_valid_file(folder):

@@ -56,6 +56,7 @@ if TYPE_CHECKING:
     from dst_cl_tools.reporting.summary import Summary
     from dst_cl_tools.reporting.tables import SummaryRow, SummaryTable
     from dst_cl_tools.score import score
+    from dst_cl_tools.slots import remove_slots, rename_slots
 
 __all__ = [
     "DONTCARE",
@@ -145,6 +146,8 @@ __all__ = [
     "read_records",
     "reading",
     "remove_from_memory",
+    "remove_slots",
+    "rename_slots",
     "report",
     "run",
     "run_many",
@@ -201,6 +204,7 @@ _MODULES = {
     "dst_cl_tools.reporting.summary": ("Summary",),
     "dst_cl_tools.reporting.tables": ("SummaryRow", "SummaryTable"),
     "dst_cl_tools.score": ("score",),
+    "dst_cl_tools.slots": ("remove_slots", "rename_slots"),
 }
 
 

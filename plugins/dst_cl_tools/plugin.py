@@ -43,4 +43,10 @@ def dst_cl_commands() -> list[Command]:
             "Summarise finished runs, in tables and in one HTML file.",
         ),
         Command("data", "dst_cl_tools.commands.data:data", "Fetch, inspect and convert dialogues."),
+        Command("slots", "dst_cl_tools.commands.slots:slots", "List, rename and remove slots."),
+        Command(
+            "serve",
+            "dst_cl_tools.commands.serve:serve",
+            "Track conversations over HTTP, and talk to the model on a page.",
+        ),
     ]

@@ -20,6 +20,7 @@ from dst_cl.data.schema import Schema
 from dst_cl.data.splits import split_tasks
 from dst_cl.data.streams import Stream, Task
 from dst_cl.data.user_tasks import (
+    are_corrections,
     name_key,
     partial_state_warnings,
     predating,
@@ -69,6 +70,7 @@ def learn(
     from_model: PathLike | None = None,
     task: str | None = None,
     max_forgetting: float | None = None,
+    strict: bool = False,
     check_size: int | None = None,
     encoding: str | None = None,
     backbone: str | Backbone | None = None,
@@ -90,7 +92,8 @@ def learn(
 
     The domains of `schema` that have no dialogues are learned from their descriptions alone.
     With `max_forgetting`, it raises `RegressionError` and writes nothing if an old task falls by
-    more JGA points than that, and by more than chance explains.
+    more JGA points than that, and by more than chance explains. A fall that chance may explain
+    is a warning, or with `strict` the same error.
     """
     named = {
         "schema": schema,
@@ -111,6 +114,8 @@ def learn(
     refuse_empty({**named, **places, "out": out, "task": task, "config": config})
     if max_forgetting is not None and not max_forgetting >= 0:
         raise InputError(f"--max-forgetting must be 0 or more, not {max_forgetting}.")
+    if strict and max_forgetting is None:
+        raise InputError("--strict needs --max-forgetting.")
     folder, source = Path(out).expanduser(), from_model and Path(from_model).expanduser()
     if source and folder.resolve().is_relative_to(Path(source).resolve()):
         raise InputError(f"{folder} lies in the --from model, which never changes.")
@@ -137,18 +142,18 @@ def learn(
         compute = Compute.choose(plan.settings.device, plan.settings.precision)
         tracker = initial_tracker(plan, registry, compute.device)
         _check_space(tracker, folder, scratch / "trial")
+        tasks = [with_schema(each, origin.schema) for each in _split(groups, tracker)]
         if max_forgetting is not None:
-            check_gate({old.name: len(tracker.checks.get(old.name, ())) for old in tracker.tasks})
+            check_gate({name: len(held) for name, held in _checks(tracker, tasks).items()})
 
         with progress_display(progress, registry) as observer, memory_advice():
             observer.note(f"{plan.description()}; on {compute}.")
             if plan.recommendation:
                 observer.note(f"To name this recommendation: {plan.recommended_flags()}")
             trainer = Trainer(tracker, plan.recipe, plan.settings, observer)
-            tasks = [with_schema(each, origin.schema) for each in _split(groups, tracker)]
             comparisons = _learn_tasks(trainer, [*tasks, *described])
         if max_forgetting is not None:
-            enforce(comparisons, max_forgetting)
+            comparisons = enforce(comparisons, max_forgetting, strict)
         tracker.training_settings |= {"check_size": plan.settings.check_size, **reading}
         tracker.save(folder)
     return Learned(folder, comparisons)
@@ -233,13 +238,30 @@ def _chosen_groups(groups: _Groups, source: Source, name: str | None) -> _Groups
 
 
 def _split(groups: Mapping[str, Sequence[Dialogue]], tracker: Tracker) -> tuple[Task, ...]:
-    """A task keeps the spelling of its name that the tracker knows."""
+    """A task keeps the spelling of its name that the tracker knows. Corrections are all learned."""
     known = {name_key(task.name): task.name for task in tracker.tasks}
     named: dict[str, list[Dialogue]] = {}
     for name, dialogues in groups.items():
         named.setdefault(known.setdefault(name_key(name), name), []).extend(dialogues)
-    checks = {text_digest(each) for held in tracker.checks.values() for each in held}
-    return split_tasks(named, test=False, trained=trained_digests(tracker), reserved=checks)
+    check_sets = [{*map(text_digest, held)} for held in tracker.checks.values() if held]
+    corrected: set[str] = set()
+    for dialogues in named.values():
+        digests = {*map(text_digest, dialogues)}
+        # What holds a whole check set is the old data again, and would leave the gate nothing.
+        if are_corrections(dialogues, tracker.slots) and not any(c <= digests for c in check_sets):
+            corrected |= digests
+    trained, reserved = trained_digests(tracker) | corrected, set().union(*check_sets) - corrected
+    return split_tasks(named, test=False, trained=trained, reserved=reserved)
+
+
+def _checks(tracker: Tracker, tasks: Sequence[Task]) -> dict[str, tuple[Dialogue, ...]]:
+    """The check set of each old task that has slots, less what `tasks` will train on."""
+    trained = {text_digest(each) for task in tasks for each in task.train}
+    names = [task.name for task in tracker.tasks if task.slots]
+    return {
+        name: tuple(d for d in tracker.checks.get(name, ()) if text_digest(d) not in trained)
+        for name in names
+    }
 
 
 def _learn_tasks(trainer: Trainer, tasks: Sequence[Task]) -> tuple[TaskComparison, ...]:
@@ -251,7 +273,7 @@ def _learn_tasks(trainer: Trainer, tasks: Sequence[Task]) -> tuple[TaskCompariso
         return correct_turns(tracker.predict(gold), gold, tracker.protocol)
 
     # The old tasks are judged by their old labels, even where the new data repeats them.
-    checks = {task.name: tracker.checks.get(task.name, ()) for task in tracker.tasks}
+    checks = _checks(tracker, tasks)
     before = {name: correct(dialogues) for name, dialogues in checks.items()}
     catch_up(tracker, trainer.recipe, trainer.settings)
     new = []

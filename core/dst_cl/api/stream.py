@@ -16,6 +16,7 @@ from dst_cl.api.initial_model import initial_tracker, resumed_tracker
 from dst_cl.api.run_folder import Journal, RunFolder
 from dst_cl.config.plan import Plan
 from dst_cl.data.documents import converter
+from dst_cl.data.slot_names import Renaming
 from dst_cl.data.streams import LearnedTask, Stream, Task, slots_of, training_fingerprint
 from dst_cl.data.user_tasks import prepare_task
 from dst_cl.errors import InputError
@@ -124,7 +125,8 @@ def run_stream(
     if ranks.is_rank_zero:
         made = [each for task in scored.predictions.values() for each in task]
         write_json_lines(folder.predictions, prediction_records(made))
-        analysis = analyse(tracker.backbone, tracker.protocol, made, seen, split)
+        vectors = Renaming(tracker.names.shown).by_slot(tracker.backbone.slot_vectors())
+        analysis = analyse(vectors, tracker.protocol, made, seen, split)
         write_json(folder.analysis, converter.unstructure(analysis))
         folder.finish(results)
     observer.run_ended(results.to_dict())

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     type=float,
     help="Exit 3 and write nothing if an old task's JGA falls by more, beyond chance.",
 )
+@click.option("--strict", is_flag=True, help="Do so even if the fall may be chance.")
 @click.option("--check-size", type=int, help="Dialogues of each task kept for that check, or 0.")
 @options.reading
 @options.backbone
@@ -64,8 +65,9 @@ def _print_comparisons(comparisons: Sequence["TaskComparison"], as_json: bool) -
     if as_json:
         print_json({"comparisons": [*map(asdict, comparisons)]})
         return
+    gated = any(each.verdict for each in comparisons)
     print_table(
-        ["task", "scored on", "dialogues", "JGA before", "JGA after"],
+        ["task", "scored on", "dialogues", "JGA before", "JGA after", *["gate"] * gated],
         [
             [
                 each.task,
@@ -73,6 +75,7 @@ def _print_comparisons(comparisons: Sequence["TaskComparison"], as_json: bool) -
                 each.dialogues,
                 each.before,
                 each.after,
+                *[each.verdict] * gated,
             ]
             for each in comparisons
         ],

@@ -13,17 +13,27 @@ from dst_cl.data.streams import LearnedTask, Task, slots_of
 
 logger = logging.getLogger(__name__)
 
+_MOST_CORRECTIONS = 20
+
 
 def name_key(name: str) -> str:
     """Equal for names that differ only in case and separators."""
     return "".join(name.lower().replace("_", " ").replace("-", " ").split())
 
 
+def are_corrections(dialogues: Sequence[Dialogue], known: Sequence[str]) -> bool:
+    """Whether these are a few dialogues of known slots, with none marked as dev."""
+    if not 0 < len(dialogues) <= _MOST_CORRECTIONS or any(d.split == "dev" for d in dialogues):
+        return False
+    return all({*each.slots} <= {*known} for each in with_known_slot_names(dialogues, known))
+
+
 def prepare_task(task: Task, earlier: Sequence[Task | LearnedTask]) -> Task:
     """The task as it is learned after `earlier`. One with complete labels is left as it is.
 
     Its slots take their known spellings, and it gains the known slots of its domains. Those that
-    it never fills are marked unlabelled, since it must not teach that they stay empty.
+    it never fills are marked unlabelled, since it must not teach that they stay empty. Corrections
+    do teach that, since an invented value may be just what they correct.
     """
     if not task.partial_labels:
         return task
@@ -36,6 +46,8 @@ def prepare_task(task: Task, earlier: Sequence[Task | LearnedTask]) -> Task:
     domains = {domain_of(slot) or task.name for slot in own}
     related = {s for old in earlier for s in old.slots if (domain_of(s) or old.name) in domains}
     unlabelled = sorted((own | related) - {slot for each in dialogues for slot in each.slots})
+    if are_corrections(dialogues, known):
+        unlabelled = [slot for slot in unlabelled if slot not in known]
     if unlabelled and train:
         logger.warning(
             "'%s' never fills %s, so they are not retrained.", task.name, ", ".join(unlabelled)

@@ -11,7 +11,6 @@ from dst_cl.data.documents import FORMAT, read_document
 from dst_cl.data.streams import Protocol, Task
 from dst_cl.evaluation.mistakes import Mistake, mistakes
 from dst_cl.evaluation.predictions import Prediction
-from dst_cl.hooks.backbone import Backbone
 
 
 @frozen(kw_only=True)
@@ -28,24 +27,22 @@ class Analysis:
 
 
 def analyse(
-    backbone: Backbone,
+    slot_vectors: Mapping[str, torch.Tensor],
     protocol: Protocol,
     predictions: Sequence[Prediction],
     tasks: Sequence[Task],
     split: str,
 ) -> Analysis:
-    with torch.no_grad():
-        similarity = _cosines(backbone.slot_vectors())
     return Analysis(
         mistakes={
             task.name: [*mistakes(predictions, task.split(split), protocol)] for task in tasks
         },
-        slot_similarity=similarity,
+        slot_similarity=_cosines(slot_vectors),
     )
 
 
 def _cosines(vectors: Mapping[str, torch.Tensor]) -> dict[str, list[float]]:
     if not vectors:
         return {}
-    units = normalize(torch.stack([*vectors.values()]).cpu().double(), dim=1)
+    units = normalize(torch.stack([*vectors.values()]).detach().cpu().double(), dim=1)
     return dict(zip(vectors, (units @ units.T).round(decimals=3).tolist(), strict=True))

@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from dst_cl.data.dialogues import Dialogue
 from dst_cl.data.splits import FEWEST_CHECKS
@@ -13,6 +14,7 @@ from dst_cl.evaluation.significance import chance_of_loss
 logger = logging.getLogger(__name__)
 
 _SIGNIFICANCE = 0.05
+Verdict = Literal["passed", "inconclusive", "failed"]
 
 
 @frozen(kw_only=True)
@@ -28,6 +30,8 @@ class TaskComparison:
     after: float | None
     p_value: float | None
     """The chance of so large a drop, if neither model were the better one."""
+    verdict: Verdict | None = None
+    """The gate's, if there is one. A fall beyond the limit is inconclusive if it may be chance."""
 
     def is_regression(self, max_forgetting: float) -> bool:
         if not self.old or self.before is None or self.after is None or self.p_value is None:
@@ -70,15 +74,29 @@ def check_gate(sizes: Mapping[str, int]) -> None:
             logger.warning("'%s' has %d check dialogues, too few for the gate.", task, size)
 
 
-def enforce(comparisons: Sequence[TaskComparison], max_forgetting: float) -> None:
-    fallen = [
-        f"'{each.task}' fell from {each.before:.1f} to {each.after:.1f} (p = {each.p_value:.2g})"
-        for each in comparisons
-        if each.is_regression(max_forgetting)
-    ]
+def enforce(
+    comparisons: Sequence[TaskComparison], max_forgetting: float, strict: bool = False
+) -> tuple[TaskComparison, ...]:
+    """Give each old task its verdict, and report every fall beyond the limit."""
+    judged = tuple(evolve(each, verdict=_verdict(each, max_forgetting)) for each in comparisons)
+    fallen = [each for each in judged if each.verdict in ("failed", "inconclusive")]
+    report = " ".join(
+        f"The JGA of '{each.task}' fell from {each.before:.1f} to {each.after:.1f}, by more than "
+        f"--max-forgetting {max_forgetting:g} ({each.verdict}: p = {each.p_value:.2g} on "
+        f"{each.dialogues} dialogues)."
+        for each in fallen
+    )
+    if any(strict or each.verdict == "failed" for each in fallen):
+        raise RegressionError(f"{report} No model was written.", judged)
     if fallen:
-        raise RegressionError(
-            f"The JGA of {', and of '.join(fallen)}, by more than --max-forgetting "
-            f"{max_forgetting:g}. No model was written.",
-            comparisons,
-        )
+        logger.warning("%s That may be chance, so the model is kept. --strict refuses it.", report)
+    return judged
+
+
+def _verdict(comparison: TaskComparison, max_forgetting: float) -> Verdict | None:
+    if not comparison.old or comparison.before is None or comparison.after is None:
+        return None
+    if comparison.is_regression(max_forgetting):
+        return "failed"
+    fall = round(comparison.before - comparison.after, 9)
+    return "inconclusive" if fall > max_forgetting else "passed"

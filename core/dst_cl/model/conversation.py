@@ -1,41 +1,148 @@
 """One live dialogue with a tracker."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from datetime import datetime
+from threading import Lock
+from typing import TYPE_CHECKING, Any
 
+from attrs import evolve, field, frozen
+
+from dst_cl.data.dialogues import domain_of, is_filled
 from dst_cl.data.files import reading
-from dst_cl.data.records import MAX_UTTERANCE, text
-from dst_cl.errors import InputError
+from dst_cl.data.records import MAX_UTTERANCE, members, text
+from dst_cl.data.schema import Value
+from dst_cl.errors import InputError, unknown
 from dst_cl.hooks.backbone import Exchange, Tracked
+from dst_cl.model.edits import Edit
+
+if TYPE_CHECKING:
+    from dst_cl.model.tracker import Tracker
+
+logger = logging.getLogger(__name__)
 
 Track = Callable[[Sequence[Any], Sequence[Exchange]], list[Tracked]]
 
 
-class Conversation:
-    """`Tracker.conversation` opens one. Each thread may have its own, on a shared tracker."""
+@frozen(eq=False)
+class _Progress:
+    """It is replaced whole, so that readers need no lock and forks can share it."""
 
-    def __init__(self, track: Track, carried: Any) -> None:
-        self._track = track
-        self._last = Tracked(carried, {}, {})
+    tracked: Tracked
+    turns: tuple[Exchange, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    holding: Mapping[str, Edit] = field(factory=dict)
+    """By slot, the edits that the user has not changed since."""
 
     @property
     def state(self) -> dict[str, str]:
-        """The value of each filled slot."""
-        return dict(self._last.state)
+        edited = {slot: edit.value for slot, edit in self.holding.items()}
+        merged = {**self.tracked.state, **edited}
+        return {slot: value for slot, value in merged.items() if value is not None}
+
+
+class Conversation:
+    """`Tracker.conversation` opens one, and `Tracker.resume` a saved one. Threads may share it."""
+
+    def __init__(
+        self,
+        track: Track,
+        carried: Any,
+        *,
+        tracker: "Tracker | None" = None,
+        domains: Sequence[str] = (),
+        now: datetime | None = None,
+    ) -> None:
+        self.now = now
+        """What relative dates and times count from. By default, the clock."""
+        self._track = track
+        self._opened_by = tracker
+        self._domains = tuple(domains)
+        self._progress = _Progress(Tracked(carried, {}, {}))
+        self._lock = Lock()
+
+    @property
+    def _tracker(self) -> "Tracker":
+        if self._opened_by is None:
+            raise InputError("This needs a conversation that `Tracker.conversation` opened.")
+        return self._opened_by
+
+    @property
+    def state(self) -> dict[str, str]:
+        """The text of each filled slot."""
+        return self._progress.state
+
+    @property
+    def values(self) -> dict[str, Value]:
+        """The typed form of each text in `state` that fits its slot's type."""
+        return self._tracker.typed(self.state, self.now)
 
     @property
     def confidence(self) -> dict[str, float]:
-        """From 0 to 1, for each slot of `state`."""
-        return dict(self._last.confidence)
+        """From 0 to 1, for each slot of `state`. A value that was `set` has 1."""
+        progress = self._progress
+        chances = {**progress.tracked.confidence, **dict.fromkeys(progress.holding, 1.0)}
+        return {slot: chances[slot] for slot in progress.state if slot in chances}
 
     @property
     def truncated(self) -> bool:
         """Whether a length limit of the backbone cut what it read at the last turn."""
-        return self._last.truncated
+        return self._progress.tracked.truncated
 
     def feed(self, user: str, *, system: str = "") -> dict[str, str]:
         """Take in what the user said in answer to `system`, and return the new state."""
         return feed_together(self._track, [self], [Exchange(system=system, user=user)])[0]
+
+    def set(self, slot: str, value: object) -> None:
+        """Give a slot a value that holds until the user changes it. None clears the slot."""
+        if slot not in self._tracker.slots:
+            raise unknown("slot", str(slot), self._tracker.slots)
+        if self._domains and domain_of(slot) not in self._domains:
+            raise InputError(f"'{slot}' is in none of this conversation's domains.")
+        with reading(f"The value of '{slot}'", "text, a number, a boolean or a list of them"):
+            items = value if isinstance(value, list | tuple) else [value]
+            spelled = text(", ".join(text(item, "it").strip() for item in items), "it")
+        with self._lock:
+            old = self._progress
+            kept = spelled if is_filled(spelled) else None
+            edit = Edit(slot, kept, len(old.turns), old.tracked.state.get(slot, ""))
+            self._progress = evolve(
+                old, edits=(*old.edits, edit), holding={**old.holding, slot: edit}
+            )
+
+    def fork(self) -> "Conversation":
+        """An independent copy, for which nothing is tracked again."""
+        twin = Conversation(self._track, None)
+        vars(twin).update(vars(self), _lock=Lock())
+        return twin
+
+    __copy__ = fork
+
+    def snapshot(self) -> dict[str, Any]:
+        """The transcript and the edits as JSON data, for `Tracker.resume` or `POST /v1/track`."""
+        progress = self._progress
+        turns = [{"system": each.system, "user": each.user} for each in progress.turns]
+        saved = {"turns": turns, "domains": [*self._domains]}
+        places: list[dict[str, Any]] = [saved, *turns]
+        for edit in progress.edits:
+            places[edit.turns_before].setdefault("set", {})[edit.slot] = edit.value
+        return saved | ({"now": self.now.isoformat()} if self.now else {})
+
+    def _after(self, exchange: Exchange, tracked: Tracked) -> _Progress:
+        old = self._progress
+        turns = (*old.turns, exchange)
+
+        def read_alone(slot: str, alone: Exchange) -> str:
+            carried = self._tracker.conversation([domain_of(slot)])._progress.tracked.carried
+            return self._track([carried], [alone])[0].state.get(slot, "")
+
+        holding = {
+            slot: edit
+            for slot, edit in old.holding.items()
+            if not edit.is_changed(turns, old.tracked.state, tracked.state, read_alone)
+        }
+        return _Progress(tracked, turns, old.edits, holding)
 
 
 def feed_together(
@@ -54,7 +161,33 @@ def feed_together(
             )
             for each in exchanges
         ]
-    answers = track([each._last.carried for each in conversations], checked) if checked else []
-    for conversation, answer in zip(conversations, answers, strict=True):
-        conversation._last = answer
-    return [conversation.state for conversation in conversations]
+    with ExitStack() as locks:
+        for conversation in sorted(conversations, key=id):  # One order rules out a deadlock.
+            locks.enter_context(conversation._lock)
+        carried = [each._progress.tracked.carried for each in conversations]
+        answers = track(carried, checked) if checked else []
+        after = [*map(Conversation._after, conversations, checked, answers)]
+        for conversation, progress in zip(conversations, after, strict=True):
+            conversation._progress = progress
+    return [progress.state for progress in after]
+
+
+def replay(tracker: "Tracker", snapshot: Mapping[str, Any]) -> Conversation:
+    """Track a snapshot again. It may come from a model that had other slots."""
+    with reading("The snapshot", "a saved conversation"):
+        snapshot = members(snapshot, "it")
+        turns = [members(turn, "a turn") for turn in snapshot["turns"]]
+        said = [(turn["user"], turn.get("system", "")) for turn in turns]
+        edits = [members(place.get("set") or {}, "'set'") for place in (snapshot, *turns)]
+        now = text(snapshot.get("now"), "'now'") or None
+        domains = tracker.names.current_domains(snapshot.get("domains") or (), tracker.slots)
+    conversation = tracker.conversation(domains, now=now)
+    for number, values in enumerate(edits):
+        if number:
+            conversation.feed(said[number - 1][0], system=said[number - 1][1])
+        for name, value in values.items():
+            if (slot := tracker.names.current(name, tracker.slots)) in tracker.slots:
+                conversation.set(slot, value)
+            else:
+                logger.warning("The model has no slot '%s', so its edit is dropped.", name)
+    return conversation

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -15,6 +16,7 @@ from attrs import asdict, define, evolve, field, fields_dict
 from dst_cl.config.recipe import listed_section
 from dst_cl.data.dialogues import ByTask, Dialogue, domain_of, domains_of, numbered, text_digest
 from dst_cl.data.schema import Schema, Value
+from dst_cl.data.slot_names import Renaming, SlotNames
 from dst_cl.data.streams import (
     LearnedTask,
     Protocol,
@@ -29,10 +31,10 @@ from dst_cl.evaluation.calibration import Scaling, scaled
 from dst_cl.evaluation.predictions import Prediction
 from dst_cl.evaluation.scorer import Scores, score_predictions
 from dst_cl.hooks.backbone import Backbone, Exchange, Tracked
-from dst_cl.hooks.schemas import ValueParser, parse_with
+from dst_cl.hooks.schemas import ValueParser, moment_of, parse_with
 from dst_cl.hooks.transform import Transform
 from dst_cl.model.architecture import Architecture, apply_transform
-from dst_cl.model.conversation import Conversation, feed_together
+from dst_cl.model.conversation import Conversation, feed_together, replay
 from dst_cl.model.devices import choose_device
 from dst_cl.model.seeds import seed_torch
 from dst_cl.model.storage.models import SavedModel, read_model, write_model
@@ -62,9 +64,11 @@ class Tracker:
     schema: Schema = field(factory=Schema)
     """What its tasks have said of their slots. A later task's description wins."""
     calibration: dict[str, Scaling] = field(factory=dict)
-    """For each domain that had dev dialogues. The others keep the backbone's confidences."""
+    """For each domain that had dev dialogues, by the backbone's name for it."""
     parsers: tuple[ValueParser, ...] = ()
     transforms: tuple[Transform, ...] = ()
+    names: SlotNames = field(factory=SlotNames)
+    """Which slots were renamed or removed after the backbone learned them."""
     _lock: Lock = field(factory=Lock)
 
     @classmethod
@@ -108,14 +112,26 @@ class Tracker:
     def calibrated(self, confidence: Mapping[str, float]) -> dict[str, float]:
         return {s: scaled(c, self.calibration.get(domain_of(s))) for s, c in confidence.items()}
 
-    def conversation(self, domains: Sequence[str] = ()) -> Conversation:
-        """Open a conversation. With `domains`, only their slots are tracked."""
+    def conversation(
+        self, domains: Sequence[str] = (), *, now: datetime | str | None = None
+    ) -> Conversation:
+        """Open a conversation. With `domains`, only their slots are tracked.
+
+        Relative dates and times count from `now`, or else from the clock.
+        """
         domains = [domains] if isinstance(domains, str) else domains
         known = domains_of(self.slots)
         for stranger in sorted({*domains} - {*known}):
             raise unknown("domain", stranger, known)
         scope = Protocol(scope="given").scope_of(domains, self.slots)
-        return Conversation(self._track, self.backbone.start(scope))
+        moment = None if now is None else moment_of(now)
+        return Conversation(
+            self._track, self._start(scope), tracker=self, domains=domains, now=moment
+        )
+
+    def resume(self, snapshot: Mapping[str, Any]) -> Conversation:
+        """Go on from `Conversation.snapshot`, which another process or model may have made."""
+        return replay(self, snapshot)
 
     def feed_many(
         self, conversations: Sequence[Conversation], exchanges: Sequence[Exchange]
@@ -142,6 +158,10 @@ class Tracker:
         gold = numbered(dialogues)
         return score_predictions(self.predict(gold), gold, self.protocol, self.slots)
 
+    def _start(self, scope: Scope) -> Any:
+        with self._lock:
+            return self.backbone.start(self.names.for_backbone(scope))
+
     @torch.no_grad()
     def _track(self, carried: Sequence[Any], exchanges: Sequence[Exchange]) -> list[Tracked]:
         # Always in fp32: in bf16, a prediction would depend on what shares its batch.
@@ -149,11 +169,17 @@ class Tracker:
             if self.backbone.training:
                 self.backbone.eval()
             answers = self.backbone.track(carried, exchanges)
-        return [evolve(each, confidence=self.calibrated(each.confidence)) for each in answers]
+        shown = Renaming(self.names.shown).by_slot
+        return [
+            evolve(
+                each, state=shown(each.state), confidence=shown(self.calibrated(each.confidence))
+            )
+            for each in answers
+        ]
 
     def _predict_together(self, dialogues: Sequence[Dialogue]) -> list[Prediction]:
         self.backbone.eval()
-        carried = [self.backbone.start(self.scope_of(each.domains)) for each in dialogues]
+        carried = [self._start(self.scope_of(each.domains)) for each in dialogues]
         made: list[list[Prediction]] = [[] for _ in dialogues]
         for number in range(max(len(dialogue.turns) for dialogue in dialogues)):
             live = [i for i, dialogue in enumerate(dialogues) if number < len(dialogue.turns)]
@@ -246,5 +272,33 @@ def trained_digests(tracker: Tracker) -> frozenset[str]:
 def zero_shot_copy(tracker: Tracker, task: Task, seed: int) -> Tracker:
     """A throwaway copy that knows the task's slots by its schema or their names alone."""
     grown = evolve(tracker, backbone=copy.deepcopy(tracker.backbone))
-    grow(grown, Task(task.name, task.slots, schema=task.schema), seed)
+    with backbone_names(grown, [Task(task.name, task.slots, schema=task.schema)]) as (empty,):
+        grow(grown, empty, seed)
     return grown
+
+
+def rename(tracker: Tracker, renaming: Renaming) -> None:
+    """Rewrite the slots' names in all that a tracker holds besides its backbone."""
+    tracker.tasks = tuple(evolve(task, slots=renaming.slots(task.slots)) for task in tracker.tasks)
+    tracker.memory, tracker.checks = (
+        {task: tuple(map(renaming.dialogue, dialogues)) for task, dialogues in held.items()}
+        for held in (tracker.memory, tracker.checks)
+    )
+    tracker.schema = renaming.schema(tracker.schema)
+
+
+@contextmanager
+def backbone_names(tracker: Tracker, tasks: Sequence[Task]) -> Iterator[Sequence[Task]]:
+    """Put the tracker and `tasks` in the backbone's names, so that no component meets two sets."""
+    if not tracker.names.shown:
+        yield tasks
+        return
+    names = tracker.names.with_slots(slots_of(tasks))
+    inward = Renaming({name: own for own, name in names.shown.items() if name})
+    rename(tracker, inward)
+    tracker.names = SlotNames()
+    try:
+        yield [*map(inward.task, tasks)]
+    finally:
+        rename(tracker, Renaming(names.shown))
+        tracker.names = names

@@ -6,11 +6,11 @@ from typing import Any
 
 from dst_cl.config.recipe import Recipe, described
 from dst_cl.config.settings import Settings
-from dst_cl.data.dialogues import text_digest
+from dst_cl.data.dialogues import Dialogue, text_digest
 from dst_cl.data.streams import Task
 from dst_cl.data.user_tasks import predating
 from dst_cl.model.seeds import seed_torch
-from dst_cl.model.tracker import Tracker, trained_digests
+from dst_cl.model.tracker import Tracker, backbone_names, trained_digests
 from dst_cl.training.memory import shrunk
 from dst_cl.training.processes import SINGLE_PROCESS, ProcessGroup
 from dst_cl.training.step import TrackerStep
@@ -23,8 +23,13 @@ _INHERITED_SETTINGS = ("memory_size", "replay", "replay_share")
 def update_stored_labels(tracker: Tracker, task: Task) -> None:
     """Drop stored dialogues that `task` relabels, and mark its new slots unlabelled in the rest."""
     repeated = {*map(text_digest, task.train)}
+
+    def is_relabelled(dialogue: Dialogue) -> bool:
+        covered = dialogue.task == task.name or {*dialogue.slots} <= {*task.slots}
+        return covered and text_digest(dialogue) in repeated
+
     memory = {
-        name: tuple(d for d in held if name != task.name or text_digest(d) not in repeated)
+        name: tuple(each for each in held if not is_relabelled(each))
         for name, held in tracker.memory.items()
     }
     added = sorted({*task.slots} - {*tracker.slots})
@@ -80,6 +85,10 @@ def catch_up(
 
     A memory that another policy or budget chose is chosen again, where the data is at hand.
     """
+    if tracker.names.shown:  # A slot has been renamed or removed.
+        with backbone_names(tracker, tasks) as tasks:
+            catch_up(tracker, recipe, settings, tasks, ranks)
+        return
     behind = [c for key, c in recipe.stateful().items() if key not in tracker.regularizer_states]
     restore_states(tracker, recipe)
     at_hand = {task.name for task in tasks}
@@ -98,7 +107,9 @@ def catch_up(
             distiller.after_step(step)
     _store_states(tracker, recipe)
 
-    for lost in sorted({task.name for task in tracker.tasks if task.digests} - at_hand):
+    for lost in sorted(
+        {task.name for task in tracker.tasks if task.digests and task.slots} - at_hand
+    ):
         unaware = [f"the regularizer '{r.name}'" for r in regularizers if not r.uses_memory]
         if recipe.policy and lost not in tracker.memory:
             unaware.append("the memory")

@@ -23,7 +23,7 @@ from dst_cl.hooks.regularizer import Regularizer
 from dst_cl.hooks.signals import Losses
 from dst_cl.hooks.step import Example, Interlude, Phase
 from dst_cl.model.seeds import seed_torch
-from dst_cl.model.tracker import Tracker, grow
+from dst_cl.model.tracker import Tracker, backbone_names, grow
 from dst_cl.training import retention
 from dst_cl.training.batches import draw, epoch_batches, replay_count
 from dst_cl.training.checkpoint import Checkpointer, PhaseState, TrainingStats
@@ -60,6 +60,9 @@ class Trainer:
         done again, from the same tracker and seed.
         """
         tracker, recipe, settings = self.tracker, self.recipe, self.settings
+        if tracker.names.shown:  # A slot has been renamed or removed.
+            with backbone_names(tracker, [task, *earlier]) as (task, *earlier):
+                return self.learn(task, earlier, checkpoint)
         self.stats = TrainingStats()
         with self.stats.timed():
             if task.partial_labels:

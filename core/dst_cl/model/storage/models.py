@@ -13,6 +13,7 @@ from dst_cl.data.dialogues import ByTask
 from dst_cl.data.documents import FORMAT, check_format, check_seal, converter, sealed
 from dst_cl.data.files import read_json, reading
 from dst_cl.data.schema import Schema
+from dst_cl.data.slot_names import SlotNames
 from dst_cl.data.streams import LearnedTask, Protocol
 from dst_cl.errors import InputError
 from dst_cl.evaluation.calibration import Scaling
@@ -42,6 +43,7 @@ class SavedModel:
     schema: Schema
     calibration: dict[str, Scaling]
     transforms: tuple[Transform, ...]
+    names: SlotNames
 
 
 def write_model(folder: Path, model: SavedModel) -> None:
@@ -56,6 +58,7 @@ def write_model(folder: Path, model: SavedModel) -> None:
         "training_settings": model.training_settings,
         "schema": converter.unstructure(model.schema),
         "calibration": model.calibration,
+        "names": converter.unstructure(model.names),
     }
     with staged(folder, last=_MANIFEST) as draft:
         (draft / "backbone").mkdir(parents=True)
@@ -166,4 +169,5 @@ def read_model(
             converter.structure(manifest["schema"], Schema),
             converter.structure(manifest.get("calibration", {}), dict[str, Scaling]),
             transforms,
+            converter.structure(manifest.get("names", {}), SlotNames),
         )

@@ -1,0 +1,1 @@
+"""`dst-cl serve`: a stateless HTTP server for a tracker, and a page to talk to it."""

@@ -1,0 +1,59 @@
+"""Loading the served model, and noticing when its folder holds another."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+
+from attrs import frozen
+
+from dst_cl import Conversation, InputError, Registry, Tracker
+from dst_cl.model.storage.models import read_manifest
+from dst_cl_tools.serve.cache import PrefixCache
+
+
+@frozen(eq=False)
+class Model:
+    tracker: Tracker
+    digest: str
+    cache: PrefixCache
+    empty: Callable[[tuple[str, ...]], Conversation]
+    """A conversation with no turns, by its domains. Opening one waits for the running batch."""
+
+
+class ModelFolder:
+    """A path to a model or a finished run. It may be a link that is later pointed elsewhere."""
+
+    def __init__(self, path: Path, device: str = "auto", registry: Registry | None = None) -> None:
+        self.path = path
+        self._device = device
+        self._registry = registry
+        self._tried: list[tuple[Path, int, int]] = []
+
+    def has_changed(self) -> bool:
+        """Since the last attempt to load it. So a half-copied model is tried again later."""
+        return _listing(self.path.resolve()) != self._tried
+
+    def load(self, cache_turns: int) -> Model:
+        folder = self.path.resolve()
+        self._tried = _listing(folder)
+        tracker = Tracker.load(folder, device=self._device, registry=self._registry)
+        # The manifest holds the slots, and a checksum of every file that predictions depend on.
+        digest = hashlib.sha256(json.dumps(read_manifest(folder)[1]).encode()).hexdigest()[:16]
+        if _listing(folder) != self._tried:
+            raise InputError(f"{self.path} changed while it was read.")
+        # The first turn and the first parse of each type are slow, so no client should get them.
+        tracker.conversation().feed("Hello")
+        tracker.typed(dict.fromkeys(tracker.slots, "first"))
+        return Model(tracker, digest, PrefixCache(cache_turns), lru_cache(tracker.conversation))
+
+
+def _listing(folder: Path) -> list[tuple[Path, int, int]]:
+    """Only the model's files, so that a log that is kept beside them starts no reload."""
+    found = []
+    for pattern in ("model.json", "*.safetensors", "dialogues.json", "backbone/**/*"):
+        for path in (*folder.glob(pattern), *folder.glob(f"model/{pattern}")):
+            status = path.stat()
+            found.append((path, status.st_size, status.st_ctime_ns))
+    return sorted(found)
