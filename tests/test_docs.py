@@ -110,7 +110,9 @@ def plan_only(*_, **__):
 
 @pytest.mark.usefixtures("clone")
 class TestExamples:
-    @pytest.mark.parametrize("page", ["README.md", "docs/domains.md", "docs/running.md"])
+    @pytest.mark.parametrize(
+        "page", ["README.md", "docs/domains.md", "docs/schemas.md", "docs/running.md"]
+    )
     def test_commands_run(self, page):
         assert commands(page)
         for arguments in commands(page):

@@ -8,9 +8,8 @@ import pytest
 from attrs import evolve
 
 import dst_cl
-from dst_cl import InputError, Prediction, Protocol, Tracker, Turn
+from dst_cl import InputError, Prediction, Protocol, SlotSchema, Tracker, Turn
 from dst_cl.config.benchmarks import source_of, with_schemas
-from dst_cl.data.documents import sealed
 from dst_cl.evaluation.calibration import binned, calibration_error, fit_scaling, scaled
 from dst_cl.evaluation.scorer import score_predictions
 from support import MODEL
@@ -109,12 +108,8 @@ def test_an_unusable_schema_exits_2(cli):
 
 
 def test_predict_and_track_give_typed_values(cli, monkeypatch):
-    Tracker.load(MODEL).save("model")
-    manifest = json.loads(Path("model/model.json").read_text())
-    manifest["schema"] = {
-        "slots": {"taxi-people": {"type": "integer"}, "taxi-time": {"type": "date"}}
-    }
-    Path("model/model.json").write_text(json.dumps(sealed(manifest)))
+    slots = {"taxi-people": SlotSchema(type="integer"), "taxi-time": SlotSchema(type="date")}
+    evolve(Tracker.load(MODEL), schema=dst_cl.Schema(slots)).save("model")
     state = {"taxi-people": "eight", "taxi-time": "next Friday", "taxi-destination": "zoo"}
     answer = dst_cl.Tracked(None, state, dict.fromkeys(state, 0.5))
     monkeypatch.setattr(Tracker, "_track", lambda _, carried, __: [answer] * len(carried))
@@ -195,10 +190,12 @@ def test_every_way_of_writing_a_call_means_the_same(read, calling):
     assert log.turns == (Turn(user="4.50", state={"f-n": "4.50"}, labelled=("f",)),)
 
 
-def test_a_broken_call_is_named(read):
+def test_a_broken_log_gets_its_cause(read):
     broken = {"role": "assistant", "function_call": {"name": "f", "arguments": '{"n": '}}
     with pytest.raises(InputError, match=r"line 1.*'f' has broken JSON"):
         read({"messages": [LOG[1], broken]})
+    with pytest.raises(InputError, match="the role 'customer'"):
+        read({"messages": [{"role": "customer", "content": "Hello"}]})
 
 
 def test_learning_from_logs_counts_the_labels_that_the_text_lacks(
@@ -256,3 +253,57 @@ def test_new_values_are_told_by_their_digests(learn, write_lines, registry, capl
     test = [dialogue(1, "To oban", port="oban"), dialogue(2, "To Skye", port="Skye")]
     result = dst_cl.evaluate(tracker, write_lines("t.jsonl", test), registry=registry)
     assert (result.new_values, result.new_value_accuracy) == (1, 0)
+
+
+def test_a_label_may_lack_its_domain(read):
+    record = {"id": 1, "turns": [{"user": "Oban", "state": {"Port": "Oban", "fare": "One-way"}}]}
+    (named,) = read(record)
+    assert named.turns[0].values == {"book_ferry-port": "Oban", "book_ferry-fare": "one_way"}
+    assert named.domains == ("book_ferry",)
+
+
+def test_a_tables_other_columns_are_no_slots(learn, tools):
+    Path("d.csv").write_text("dialogue_id,user,port,created-at\n1,To Oban,Oban,2027-01-01\n")
+    assert {*learn("d.csv", schema=tools).slots} == {*dst_cl.load_schema(tools).slots}
+
+
+def test_checking_holds_labels_against_the_schema(registry, tools, write_lines):
+    good = dialogue(1, "Two, Oban, Friday", seats="2", port="Oban", day="Friday", fare="Return")
+    bad = dialogue(2, "A few, open, aft", seats="A few", fare="open", deck="aft")
+    audit = dst_cl.check_data(write_lines("d.jsonl", [good, bad]), schema=tools, registry=registry)
+    assert [each.message for each in audit.findings] == [
+        "Some labels are not in their enum: 1 of book_ferry-fare.",
+        "The schema lacks book_ferry-deck.",
+        "book_ferry-fare holds values that do not fit its schema: open.",
+        "book_ferry-seats holds values that do not fit its schema: A few.",
+        "No dialogue fills book_ferry-pets, weather-town.",
+    ]
+
+
+def test_a_drafted_schema_has_the_types_of_the_values(cli, write_lines):
+    def record(n):
+        labels = {"port": f"Port {n}", "day": f"May {n}", "at": f"{n} pm", "seats": str(n)}
+        labels |= {"fare": ["single", "return"][n % 2], "code": f"0{n}", "pets": [f"cat{n}", "hen"]}
+        return dialogue(n, f"cat{n} and a hen", car=["yes", "no"][n % 2], **labels)
+
+    Path("s.json").write_text(
+        cli("data", "schema", write_lines("d.jsonl", map(record, range(1, 9)))).stdout
+    )
+    assert {
+        slot.partition("-")[2]: each for slot, each in dst_cl.load_schema("s.json").slots.items()
+    } == {
+        "at": SlotSchema(type="time"),
+        "car": SlotSchema(type="boolean"),
+        "code": SlotSchema(),
+        "day": SlotSchema(type="date"),
+        "fare": SlotSchema(allowed=("return", "single")),
+        "pets": SlotSchema(array=True),
+        "port": SlotSchema(),
+        "seats": SlotSchema(type="integer"),
+    }
+
+
+@pytest.mark.parametrize("name", ["repair", "flowers"])
+def test_the_examples_fit_their_schemas(name, registry):
+    data, schema = EXAMPLES / f"{name}.jsonl", EXAMPLES / f"{name}.schema.json"
+    assert not dst_cl.check_data(data, schema=schema, registry=registry).findings

@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     from dst_cl_tools.comparing.compare import compare
     from dst_cl_tools.data.audit import Audit, Finding, SlotCounts
     from dst_cl_tools.data.download import download
-    from dst_cl_tools.data.files import check_data, convert_data
+    from dst_cl_tools.data.files import check_data, convert_data, draft_schema
     from dst_cl_tools.many.jobs import Outcome
     from dst_cl_tools.many.run_many import run_many
     from dst_cl_tools.memory import StoredDialogue, list_memory, remove_from_memory
@@ -131,6 +131,7 @@ __all__ = [
     "convert_data",
     "domain_of",
     "download",
+    "draft_schema",
     "evaluate",
     "hookimpl",
     "learn",
@@ -195,7 +196,7 @@ _MODULES = {
     "dst_cl_tools.comparing.compare": ("compare",),
     "dst_cl_tools.data.audit": ("Audit", "Finding", "SlotCounts"),
     "dst_cl_tools.data.download": ("download",),
-    "dst_cl_tools.data.files": ("check_data", "convert_data"),
+    "dst_cl_tools.data.files": ("check_data", "convert_data", "draft_schema"),
     "dst_cl_tools.many.jobs": ("Outcome",),
     "dst_cl_tools.many.run_many": ("run_many",),
     "dst_cl_tools.memory": ("StoredDialogue", "list_memory", "remove_from_memory"),

@@ -15,7 +15,7 @@ from dst_cl.config.plan import Plan, make_plan
 from dst_cl.config.settings import TABLE_OPTIONS, TableOptions, table_layer
 from dst_cl.data.dialogues import Dialogue, domain_of, numbered, text_digest
 from dst_cl.data.files import PathLike
-from dst_cl.data.labels import warn_of_labels
+from dst_cl.data.label_warnings import label_warnings
 from dst_cl.data.schema import Schema
 from dst_cl.data.splits import split_tasks
 from dst_cl.data.streams import Stream, Task
@@ -136,7 +136,9 @@ def learn(
         described = _described_tasks(origin.schema, known, groups)
         if data:
             groups = _chosen_groups(groups, origin, task)
-            warn_of_labels([each for held in groups.values() for each in held], origin.schema)
+            dialogues = [each for held in groups.values() for each in held]
+            for warning in label_warnings(dialogues, origin.schema, origin.slots).values():
+                logger.warning("%s", warning)
         else:
             described = _chosen_tasks(described, task)
         compute = Compute.choose(plan.settings.device, plan.settings.precision)

@@ -25,7 +25,7 @@ from dst_cl.registry import Registry
 # These may change on resuming. Fingerprints identify the data and the --from model instead.
 MAY_CHANGE = (
     *("data", "from_model", "device", "encoding", "micro_batch_size", "teacher_cache_mb"),
-    *TABLE_OPTIONS,
+    *("schema", *TABLE_OPTIONS),
 )
 
 

@@ -1,5 +1,6 @@
 """Loading the stream that a run's settings ask for."""
 
+import logging
 import math
 import os
 from collections import Counter
@@ -14,7 +15,7 @@ from dst_cl.config.layers import Layer, flatten, name_objects, refuse_empty, sec
 from dst_cl.config.settings import TABLE_OPTIONS, Settings, TableOptions, table_layer
 from dst_cl.data.dialogues import SPLITS, Dialogue
 from dst_cl.data.files import ENCODING
-from dst_cl.data.labels import warn_of_labels
+from dst_cl.data.label_warnings import label_warnings
 from dst_cl.data.schema import Schema
 from dst_cl.data.streams import Protocol, Stream, Task
 from dst_cl.data.user_tasks import with_schema
@@ -23,6 +24,8 @@ from dst_cl.hooks.component import fill_options, plain_options
 from dst_cl.hooks.method import Defaults
 from dst_cl.hooks.sources import Benchmark, Source
 from dst_cl.registry import Registry
+
+logger = logging.getLogger(__name__)
 
 _MOST_ORDERS = 1000
 
@@ -151,8 +154,9 @@ def load_stream(benchmark: Benchmark, layer: Layer, registry: Registry) -> Strea
     source = with_schemas(source, layer.get("schema"), registry)
     stream = benchmark.load(evolve(source, splits=splits))
     tasks = {task.name: with_schema(task, source.schema) for task in stream.tasks}
-    if any(task.partial_labels for task in stream.tasks):
-        warn_of_labels([each for task in stream.tasks for each in task.train], source.schema)
+    users = [each for task in stream.tasks if task.partial_labels for each in task.train]
+    for warning in label_warnings(users, source.schema, source.slots).values():
+        logger.warning("%s", warning)
     chosen = fill_options(Settings, {"tasks": layer.get("tasks", ())}, "run").tasks or tuple(tasks)
     for name, times in Counter(chosen).items():
         if name not in tasks:

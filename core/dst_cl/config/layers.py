@@ -123,7 +123,7 @@ def merge(layers: Sequence[Layer]) -> Layer:
         if "benchmark.name" in stale:
             stale |= {
                 "data",
-                *("encoding", *TABLE_OPTIONS),
+                *("schema", "encoding", *TABLE_OPTIONS),
                 "tasks",
                 *(old for old in merged if old.startswith("protocol.")),
             }

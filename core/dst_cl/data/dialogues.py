@@ -97,6 +97,11 @@ class Dialogue:
         """The slots that ever hold a value."""
         return tuple(sorted({slot for turn in self.turns for slot in turn.state}))
 
+    @property
+    def labels(self) -> tuple[tuple[str, tuple[str, ...]], ...]:
+        """Each slot with each value that it ever holds, once, in order of first appearance."""
+        return tuple(dict.fromkeys(pair for turn in self.turns for pair in turn.state.items()))
+
 
 ByTask = Mapping[str, tuple[Dialogue, ...]]
 

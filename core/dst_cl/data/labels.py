@@ -1,29 +1,29 @@
 """Bringing users' labels into the one form that backbones and the scorer read."""
 
-import logging
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from attrs import evolve
 
-from dst_cl.data.dialogues import DONTCARE, Dialogue, Turn, domain_of, domains_of, normalized
+from dst_cl.data.dialogues import Dialogue, domain_of, domains_of
 from dst_cl.data.schema import Schema, SlotSchema, items_of
 from dst_cl.data.user_tasks import with_known_slot_names
 
-logger = logging.getLogger(__name__)
 
+def conformed(dialogue: Dialogue, schema: Schema, bare: Sequence[str] = ()) -> Dialogue:
+    """Spell slots and enums' values as the schema does, and join each array's items.
 
-def conformed(dialogue: Dialogue, schema: Schema) -> Dialogue:
-    """Spell slots and enums' values as the schema does, and join each array's items."""
-    if not schema.slots:
+    The dialogue may name the slots of `bare` without their domain.
+    """
+    if not (schema.slots or dialogue.arrays):
         return dialogue
-    (dialogue,) = with_known_slot_names([dialogue], [*schema.slots])
+    (dialogue,) = with_known_slot_names([dialogue], [*schema.slots, *bare], bare)
+    slots = {slot: schema.slot(slot) for slot in dialogue.slots}
+    slots |= {slot: evolve(schema.slot(slot), array=True) for slot in dialogue.arrays}
     turns = [
-        evolve(turn, state={s: _label(ways, schema.slot(s)) for s, ways in turn.state.items()})
+        evolve(turn, state={slot: _label(ways, slots[slot]) for slot, ways in turn.state.items()})
         for turn in dialogue.turns
     ]
-    arrays = tuple(slot for slot in dialogue.slots if schema.slot(slot).array)
-    return evolve(dialogue, turns=turns, arrays=arrays)
+    return evolve(dialogue, turns=turns, arrays=tuple(s for s in sorted(slots) if slots[s].array))
 
 
 def _label(ways: Sequence[str], slot: SlotSchema) -> list[str]:
@@ -56,62 +56,3 @@ def imputed(dialogue: Dialogue) -> Dialogue:
                 start = end + 1
             states[end] |= held
     return evolve(dialogue, turns=(evolve(t, state=s) for t, s in zip(turns, states, strict=True)))
-
-
-def warn_of_labels(dialogues: Sequence[Dialogue], schema: Schema) -> None:
-    for _, message in label_warnings(dialogues, schema):
-        logger.warning("%s", message)
-
-
-def label_warnings(dialogues: Sequence[Dialogue], schema: Schema) -> Iterator[tuple[str, str]]:
-    """The kind and the message of each thing that will be learned badly."""
-    labels, unspelled, unlisted, lists, itemized = (Counter[str]() for _ in range(5))
-    for dialogue in dialogues:
-        for slot, ways in {pair for turn in dialogue.turns for pair in turn.state.items()}:
-            described = schema.slot(slot)
-            parts = items_of(ways[0]) if described.array else ways[:1]
-            if normalized(ways[0]) == DONTCARE or described.type == "boolean":
-                continue
-            if described.allowed:
-                unlisted[slot] += not {*parts} <= {*described.allowed}
-                continue
-            labels[slot] += 1
-            said = [any(t.spells(each) for t in dialogue.turns) for each in (*parts, *ways[1:])]
-            unspelled[slot] += not (all(said) if described.array else any(said))
-            if len(ways) > 1 and slot not in schema.slots:
-                lists[slot] += 1
-                itemized[slot] += _look_like_items(ways, dialogue)
-    logged = any(turn.labelled is not None for each in dialogues for turn in each.turns)
-    if (schema.slots or logged) and unspelled.total():
-        yield (
-            "unspelled_labels",
-            (
-                f"{unspelled.total()} of {labels.total()} labels of open slots were not found in "
-                f"the text: {_counted(unspelled)}."
-            ),
-        )
-    if unlisted.total():
-        yield "unlisted_values", f"Some labels are not in their slot's enum: {_counted(unlisted)}."
-    strange = {slot for each in dialogues for slot in each.slots} - {*schema.slots}
-    if strange and schema.slots:
-        yield "undescribed_slots", f"The schema lacks {', '.join(sorted(strange))}."
-    for slot in sorted(slot for slot in lists if itemized[slot] > lists[slot] / 2):
-        yield (
-            "listed_items",
-            (
-                f"The lists in {slot} look like several items, but a list means spellings of one "
-                "value, and only the first is learned. Make the slot an array in a --schema."
-            ),
-        )
-
-
-def _look_like_items(ways: Sequence[str], dialogue: Dialogue) -> bool:
-    """A second spelling mostly comes from the system, or shares a word with the first."""
-    first, last = ({*normalized(each).split()} for each in (ways[0], ways[-1]))
-    users = [Turn(user=turn.user) for turn in dialogue.turns]
-    return not first & last and all(any(turn.spells(each) for turn in users) for each in ways)
-
-
-def _counted(counts: Counter[str]) -> str:
-    worst = [f"{count} of {slot}" for slot, count in (+counts).most_common()]
-    return ", ".join(worst[:5]) + (", ..." if worst[5:] else "")

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from attrs import evolve, field, frozen
+from attrs import asdict, evolve, field, frozen
 
 from dst_cl.data.dialogues import SPLITS, Dialogue, Turn, domain_of, normalized
 from dst_cl.data.records import to_record
@@ -132,6 +132,8 @@ class Stream:
         for task in (*self.tasks, *self.held_out):
             splits = [[to_record(dialogue) for dialogue in task.split(name)] for name in SPLITS]
             digest.update(json.dumps([task.name, task.slots, splits], sort_keys=True).encode())
+            if task.partial_labels and task.schema.slots:  # A benchmark's comes with its data.
+                digest.update(json.dumps(asdict(task.schema), sort_keys=True).encode())
         return digest.hexdigest()
 
 

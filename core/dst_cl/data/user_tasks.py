@@ -1,7 +1,7 @@
 """Fitting a task of users' dialogues to the tasks that a tracker has learned before."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -70,10 +70,18 @@ def with_schema(task: Task, schema: Schema) -> Task:
     return evolve(task, slots=slots, schema=task.schema.merged(part))
 
 
-def with_known_slot_names(dialogues: Sequence[Dialogue], known: Sequence[str]) -> list[Dialogue]:
-    """Rename each slot that differs from a known one only in case and separators."""
+def with_known_slot_names(
+    dialogues: Sequence[Dialogue], known: Sequence[str], bare: Sequence[str] = ()
+) -> list[Dialogue]:
+    """Rename each slot that differs from a known one only in case and separators.
+
+    One of `bare` may also lack its domain, if no other has the same name.
+    """
     used = {slot for dialogue in dialogues for slot in dialogue.slots}
-    absent = {name_key(slot): slot for slot in known if slot not in used}
+    short = {slot: name_key(slot.partition("-")[2]) for slot in bare}
+    uses = Counter(short.values())
+    absent = {key: slot for slot, key in short.items() if uses[key] == 1 and slot not in used}
+    absent |= {name_key(slot): slot for slot in known if slot not in used}
     names = {
         slot: absent.pop(name_key(slot))
         for slot in sorted(used - {*known})

@@ -42,7 +42,7 @@ def fit_scaling(outcomes: Sequence[Outcome], independent: int) -> Scaling:
         optimizer.zero_grad()
         log_scale, shift = fitted  # A positive scale keeps the order of confidences.
         misfit = binary_cross_entropy_with_logits(log_scale.exp() * logits + shift, right)
-        total = independent * misfit + log_scale**2 + shift**2 / 2
+        total: torch.Tensor = independent * misfit + log_scale**2 + shift**2 / 2
         total.backward()
         return total
 

@@ -79,7 +79,7 @@ class Source:
             raise InputError(f"{path}: its name is that of no known format. Known: {known}.")
         ids: set[str] = set()
         for dialogue in reader.read(self):
-            dialogue = conformed(_first_with_its_id(dialogue, ids, path), self.schema)
+            dialogue = conformed(_first_with_its_id(dialogue, ids, path), self.schema, self.slots)
             for parser in self.parsers if self.labelled else ():
                 dialogue = parser.spell(dialogue, self.schema)
             yield imputed(dialogue)

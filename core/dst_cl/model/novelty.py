@@ -44,10 +44,10 @@ def new_value_outcomes(tracker: Tracker, turns: Iterable[JudgedTurn]) -> Sequenc
 def warn_of_familiar_values(tracker: Tracker, task: Task) -> None:
     """A dev set that repeats the training values cannot show that new ones would be found."""
     is_new, described = _novelty(tracker), tracker.schema.slot
-    labels = {(each.id, *pair) for each in task.dev for t in each.turns for pair in t.state.items()}
+    labels = [label for each in task.dev for label in each.labels]
     new = [
         is_new(slot, ways)
-        for _, slot, ways in labels
+        for slot, ways in labels
         if not described(slot).allowed and described(slot).type != "boolean"
     ]
     if sum(new) < _FEW_NEW * len(new):

@@ -253,7 +253,7 @@ def grow(tracker: Tracker, task: Task, seed: int) -> None:
     tracker.backbone.to(tracker.device)
     digests = tuple(sorted({*map(text_digest, task.train)}))
     fingerprint = training_fingerprint(task)
-    labels = {ways for each in task.train for turn in each.turns for ways in turn.state.values()}
+    labels = {ways for each in task.train for _, ways in each.labels}
     values = {value_digest(way, fingerprint) for ways in labels for way in ways}
     learned = LearnedTask(task.name, task.slots, fingerprint, digests, tuple(sorted(values)))
     tracker.tasks = (*tracker.tasks, learned)

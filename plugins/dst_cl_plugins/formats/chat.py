@@ -9,7 +9,8 @@ from dst_cl_plugins.schemas.tools import domain_name
 
 _LONGEST_VALUE = 1000
 _USERS = ("user", "human")
-_ASSISTANTS = ("assistant", "ai", "model")
+_ASSISTANTS = ("assistant", "ai", "model", "bot")
+_UNREAD = ("system", "developer", "tool", "function")
 
 Json = Mapping[str, Any]
 
@@ -44,8 +45,7 @@ def _turns(messages: Any, is_slot: Callable[[str], bool] | None) -> list[dict[st
     turns: list[dict[str, Any]] = []
     said: list[str] = []
     for message in messages:
-        role = message["role"] if "type" not in message else message.get("role")
-        role, text = str(role).lower(), _text(message.get("content"))
+        role, text = _role(message), _text(message.get("content"))
         if role in _USERS and (text or not _blocks(message, "tool_result")):
             turns.append({"system": "\n".join(said), "user": text, "state": {}, "labelled": []})
             said = []
@@ -59,6 +59,15 @@ def _turns(messages: Any, is_slot: Callable[[str], bool] | None) -> list[dict[st
             if kept := {slot: value for slot, value in slots.items() if is_slot(slot)}:
                 _label(turns[-1], domain, kept)
     return turns
+
+
+def _role(message: Json) -> str:
+    if "role" not in message and "type" in message:
+        return "tool"  # In OpenAI's responses, calls and their results are items with no role.
+    role = str(message["role"])
+    if role.strip().lower() not in (*_USERS, *_ASSISTANTS, *_UNREAD):
+        raise ValueError(f"the role '{role}' is none of user, assistant, system and tool")
+    return role.strip().lower()
 
 
 def _label(turn: dict[str, Any], domain: str, arguments: Json) -> None:
@@ -84,7 +93,9 @@ def _calls(message: Json) -> Iterator[tuple[str, Json]]:
         *_blocks(message, "tool_use"),
     ]
     for call in calls:
-        arguments = next((call[key] for key in ("arguments", "input", "args") if call.get(key)), {})
+        if not (isinstance(call.get("name"), str) and call["name"].strip()):
+            raise ValueError("a call has no 'name'")
+        arguments = call.get("arguments") or call.get("input") or call.get("args") or {}
         if isinstance(arguments, str):
             try:
                 arguments = json.loads(arguments, parse_int=str, parse_float=str)

@@ -23,7 +23,8 @@ _BOOLEANS = ("True", "False")
 
 
 def _slot(service: str, name: str) -> str:
-    return f"{service}-{name}".lower()
+    """MultiWOZ 2.2 begins each slot's name with its service already."""
+    return f"{service}-{name.removeprefix(f'{service}-')}".lower()
 
 
 def _tracked_slots(service: Any) -> set[str]:

@@ -25,9 +25,10 @@ class RasaDomain(SchemaFormat):
     def read(self, path: Path) -> Schema | None:
         if path.suffix.lower() not in (".yml", ".yaml"):
             return None
+        text = "".join(read_lines(path)).replace("\N{NO-BREAK SPACE}", " ")
         try:
             # This loader builds only text, lists and maps, so a value `no` or `007` stays as typed.
-            document = yaml.load("".join(read_lines(path)), yaml.BaseLoader)
+            document = yaml.load(text, yaml.BaseLoader)
         except (yaml.YAMLError, RecursionError) as error:
             raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from error
         with reading(path, "a Rasa domain"):

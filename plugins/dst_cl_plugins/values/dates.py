@@ -72,7 +72,7 @@ def _readings(text: str, today: date) -> set[date]:
     if pair := re.search(r"(?<![\d./-])(\d\d?)[./-](\d\d?)(?![\d:]| ?[ap]m)", text):
         months = zip(("MDY", "DMY"), pair.groups(), strict=True)
         orders = [order for order, month in months if int(month) <= 12]
-    return {day for order in orders if (day := _parsed_day(text, today, order))}
+    return {*filter(None, (_parsed_day(text, today, order) for order in orders))}
 
 
 def _parsed_day(text: str, today: date, order: str) -> date | None:

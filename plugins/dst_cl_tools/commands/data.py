@@ -59,6 +59,7 @@ def download(benchmark: str, out: str | None, url: str | None, sha256: str | Non
 
 @data.command()
 @click.argument("path", metavar="DATA")
+@options.schema
 @options.reading
 @options.as_json
 def check(path: str, as_json: bool, **reading: Any) -> None:
@@ -97,3 +98,11 @@ def convert(path: str, out: str | None, **reading: Any) -> None:
         return
     for record in [*map(to_record, dst_cl.read_dialogues(path, **reading))]:
         click.echo(json.dumps(record))
+
+
+@data.command()
+@click.argument("path", metavar="DATA")
+@options.reading
+def schema(path: str, **reading: Any) -> None:
+    """Print a draft of a schema for labelled dialogues."""
+    click.echo(json.dumps(dst_cl.draft_schema(path, **reading), indent=2))

@@ -9,6 +9,8 @@ from itertools import combinations
 from attrs import frozen
 
 from dst_cl.data.dialogues import DONTCARE, Dialogue, domain_of, normalized, text_digest
+from dst_cl.data.label_warnings import label_warnings
+from dst_cl.data.schema import Parse, Schema, SlotSchema, items_of
 from dst_cl.data.user_tasks import partial_state_warnings
 
 _ALIKE = 0.88
@@ -27,7 +29,9 @@ class SlotCounts:
 @frozen
 class Finding:
     kind: str
-    """`no_slots`, `unspelled_values`, `similar_slots`, `repeated_dialogues` or `partial_states`."""
+    """`no_slots`, `unspelled_values`, `similar_slots`, `repeated_dialogues`, `partial_states`,
+    `listed_items` or `unspelled_labels`. With a schema, also `undescribed_slots`, `unfilled_slots`,
+    `unlisted_values` and `unfit_values`."""
     message: str
 
 
@@ -45,12 +49,12 @@ class Audit:
     findings: list[Finding]
 
 
-def audit(dialogues: Sequence[Dialogue]) -> Audit:
+def audit(dialogues: Sequence[Dialogue], schema: Schema, parse: Parse) -> Audit:
     slots = _slot_counts(dialogues)
     unspelled = [
         Finding("unspelled_values", f"{slot} holds values that its text lacks: {_some(values)}.")
         for slot, counts in slots.items()
-        if (values := counts.unspelled)
+        if (values := counts.unspelled) and not _is_closed(schema.slot(slot))
     ]
     partial = [Finding("partial_states", each) for each in partial_state_warnings(dialogues)]
     return Audit(
@@ -64,6 +68,11 @@ def audit(dialogues: Sequence[Dialogue]) -> Audit:
             *partial,
             *_repeats(dialogues),
             *_similar(slots),
+            *(
+                Finding(*each)
+                for each in label_warnings(dialogues, schema, [*schema.slots]).items()
+            ),
+            *_against_schema(dialogues, schema, parse),
             *unspelled,
         ],
     )
@@ -75,8 +84,14 @@ def _slot_counts(dialogues: Sequence[Dialogue]) -> dict[str, SlotCounts]:
     unspelled: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for dialogue in dialogues:
         text = "\n".join(f"{turn.system}\n{turn.user}" for turn in dialogue.turns).lower()
-        held = dict.fromkeys(pair for turn in dialogue.turns for pair in turn.state.items())
-        for slot, spellings in held:
+        labels = [(slot, ways) for slot, ways in dialogue.labels if slot not in dialogue.arrays]
+        labels += [
+            (slot, (item,))
+            for slot, ways in dialogue.labels
+            if slot in dialogue.arrays
+            for item in items_of(ways[0])
+        ]
+        for slot, spellings in labels:
             values[slot].add(normalized(spellings[0]))
             if not any(each == DONTCARE or each in text for each in map(normalized, spellings)):
                 unspelled[slot][spellings[0]] += 1
@@ -88,6 +103,27 @@ def _slot_counts(dialogues: Sequence[Dialogue]) -> dict[str, SlotCounts]:
         )
         for slot in sorted(uses)
     }
+
+
+def _is_closed(slot: SlotSchema) -> bool:
+    return bool(slot.allowed) or slot.type == "boolean"
+
+
+def _against_schema(
+    dialogues: Sequence[Dialogue], schema: Schema, parse: Parse
+) -> Iterator[Finding]:
+    unfit: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for slot, ways in (label for each in dialogues for label in each.labels):
+        typed = (schema.slot(slot).typed(way, parse) for way in ways)
+        if normalized(ways[0]) != DONTCARE and all(value is None for value in typed):
+            unfit[slot][ways[0]] += 1
+    for slot in sorted(unfit):
+        values = _some([value for value, _ in unfit[slot].most_common()])
+        yield Finding("unfit_values", f"{slot} holds values that do not fit its schema: {values}.")
+    if unfilled := sorted(
+        schema.slots.keys() - {slot for each in dialogues for slot in each.slots}
+    ):
+        yield Finding("unfilled_slots", f"No dialogue fills {_some(unfilled)}.")
 
 
 def _repeats(dialogues: Sequence[Dialogue]) -> Iterator[Finding]:

@@ -1,27 +1,49 @@
 """Checking and converting users' data."""
 
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
-from dst_cl.config.benchmarks import read_dialogues
-from dst_cl.config.settings import TableOptions
+from dst_cl.config.benchmarks import read_dialogues, source_of, with_schemas
+from dst_cl.config.layers import refuse_empty
+from dst_cl.config.settings import TableOptions, table_layer
 from dst_cl.data.files import PathLike, reading
 from dst_cl.data.records import to_record
 from dst_cl.errors import InputError
+from dst_cl.hooks.schemas import parse_with
 from dst_cl.model.storage.atomic import write_json_lines
 from dst_cl.registry import Registry
 from dst_cl_tools.data.audit import Audit, audit
+from dst_cl_tools.data.draft import draft
 
 
 def check_data(
     data: PathLike,
     *,
+    schema: PathLike | None = None,
     encoding: str | None = None,
     registry: Registry | None = None,
     **table: Unpack[TableOptions],
 ) -> Audit:
-    """Count what `data` holds, and find what looks like a mistake."""
-    return audit([*read_dialogues(data, encoding=encoding, registry=registry, **table)])
+    """Count what `data` holds, and find what looks like a mistake or does not fit `schema`."""
+    refuse_empty({"data": data, "schema": schema})
+    registry = registry or Registry.installed()
+    source = with_schemas(source_of(data, registry, encoding, table_layer(table)), schema, registry)
+    return audit(source.dialogues(), source.schema, parse_with(source.parsers))
+
+
+def draft_schema(
+    data: PathLike,
+    *,
+    encoding: str | None = None,
+    registry: Registry | None = None,
+    **table: Unpack[TableOptions],
+) -> list[dict[str, Any]]:
+    """Tool definitions for the slots of `data`, with types guessed from their values."""
+    refuse_empty({"data": data})
+    source = source_of(data, registry or Registry.installed(), encoding, table_layer(table))
+    if not (functions := draft(source.tasks(), parse_with(source.parsers))):
+        raise InputError(f"{data}: no slot ever holds a value, so there is nothing to describe.")
+    return functions
 
 
 def convert_data(

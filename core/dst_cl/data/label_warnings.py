@@ -1,0 +1,69 @@
+"""What in users' labels will be learned badly. `learn`, `run` and `data check` all say it."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from dst_cl.data.dialogues import DONTCARE, Dialogue, Turn, normalized
+from dst_cl.data.schema import Schema, items_of
+
+_NAMED = 5
+_FEWEST_ITEMIZED = 0.1
+
+
+def label_warnings(
+    dialogues: Sequence[Dialogue], schema: Schema, declared: Sequence[str] = ()
+) -> dict[str, str]:
+    """A message for each kind of fault. `declared` holds the slots expected, if they are known."""
+    warnings = {}
+    labels, unspelled, unlisted = Counter[str](), Counter[str](), Counter[str]()
+    for dialogue in dialogues:
+        for slot, ways in dialogue.labels:
+            described = schema.slot(slot)
+            parts = items_of(ways[0]) if slot in dialogue.arrays else ways[:1]
+            if normalized(ways[0]) == DONTCARE or described.type == "boolean":
+                continue
+            if described.allowed:
+                unlisted[slot] += not {*parts} <= {*described.allowed}
+            elif schema.slots or any(turn.labelled for turn in dialogue.turns):
+                said = [any(t.spells(each) for t in dialogue.turns) for each in (*parts, *ways[1:])]
+                labels[slot] += 1
+                unspelled[slot] += not (all(said) if slot in dialogue.arrays else any(said))
+    if unspelled.total():
+        warnings["unspelled_labels"] = (
+            f"{unspelled.total()} of {labels.total()} labels of open slots were not found in the "
+            f"text: {_counted(unspelled)}."
+        )
+    if unlisted.total():
+        warnings["unlisted_values"] = f"Some labels are not in their enum: {_counted(unlisted)}."
+    if declared and (strange := {slot for each in dialogues for slot in each.slots} - {*declared}):
+        warnings["undescribed_slots"] = f"The schema lacks {', '.join(sorted(strange))}."
+    if itemized := itemized_slots(dialogues):
+        warnings["listed_items"] = (
+            f"The lists in {', '.join(itemized)} look like several items, but a list means "
+            "spellings of one value, and only the first is learned. Give a --schema that calls "
+            "such a slot an array."
+        )
+    return warnings
+
+
+def itemized_slots(dialogues: Sequence[Dialogue]) -> list[str]:
+    """The slots whose lists are mostly of unlike things that the user said.
+
+    A second spelling of one value mostly comes from the system, or shares a word with the first.
+    """
+    labels, lists, itemized = Counter[str](), Counter[str](), Counter[str]()
+    for dialogue in dialogues:
+        said = Turn(user="\n".join(turn.user for turn in dialogue.turns))
+        for slot, ways in dialogue.labels:
+            first, last = ({*normalized(each).split()} for each in (ways[0], ways[-1]))
+            labels[slot] += 1
+            lists[slot] += len(ways) > 1
+            itemized[slot] += not first & last and all(map(said.spells, ways))
+    return sorted(
+        s for s, n in itemized.items() if n > max(lists[s] / 2, _FEWEST_ITEMIZED * labels[s])
+    )
+
+
+def _counted(counts: Counter[str]) -> str:
+    worst = [f"{count} of {slot}" for slot, count in (+counts).most_common()]
+    return ", ".join(worst[:_NAMED]) + (", and others" if worst[_NAMED:] else "")
