@@ -117,7 +117,8 @@ class TestAModelKeepsItsProtocol:
 
 class TestOneSplitter:
     def test_repeated_dialogues_stay_on_one_side(self, write_lines):
-        copies = [evolve(d, id=f"{d.id}/{n}") for d in TAXI.train for n in range(5)]
+        originals = dst_cl.load_benchmark("demo").tasks[0].train[:40]
+        copies = [evolve(d, id=f"{d.id}/{n}", split="") for d in originals for n in range(5)]
         (task,) = dst_cl.load_benchmark(data=write_lines("d.jsonl", map(to_record, copies))).tasks
         train, dev, test = ({*map(text_digest, task.split(name))} for name in dst_cl.SPLITS)
         assert all((train, dev, test))

@@ -207,7 +207,7 @@ def test_a_report_says_what_is_missing(caplog):
 )
 def test_bad_usage_names_its_cause(folders, arguments, message, unplotted):
     fake("runs/a")
-    fake("newer/a", format=2)
+    fake("newer/a", format=99)
     Path("empty").mkdir()
     write_json(Path("foreign/results.json"), {"accuracy": 1})
     with pytest.raises(InputError, match=message):

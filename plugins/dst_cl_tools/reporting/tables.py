@@ -53,6 +53,8 @@ def tabulate(
 
 def _protocol_asked(run: Results) -> Protocol:
     """Runs under one protocol share a table, whether or not their methods select an epoch."""
+    if run.protocol.selection != "none":
+        return run.protocol
     return evolve(run.protocol, selection=run.config["protocol"]["selection"])
 
 
