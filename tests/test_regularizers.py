@@ -57,9 +57,11 @@ class TestEwc:
         step, modes = step_of(tracker, TASKS[0]), set()
         for module in tracker.backbone.eval().modules():
             if isinstance(module, torch.nn.GRU | torch.nn.Dropout):
-                module.register_forward_hook(lambda m, *_: modes.add((type(m), m.training)))
+                module.register_forward_hook(
+                    lambda m, *_: modes.add((type(m).__name__, m.training))
+                )
         Ewc(samples=2).after_step(step)
-        assert modes == {(torch.nn.GRU, True), (torch.nn.Dropout, False)}
+        assert modes == {("GRU", True), ("Dropout", False)}
         assert not any(module.training for module in tracker.backbone.modules())
 
     def test_the_penalty_is_for_moved_old_weights_alone(self, registry):
