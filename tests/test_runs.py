@@ -240,7 +240,11 @@ class TestSavedModels:
             ("model.json", lambda b: b.replace(b'"format": 2', b'"format": 99'), "Upgrade dst-cl"),
             ("model.json", lambda b: b[:40], "not valid JSON"),
             ("weights.safetensors", lambda b: b[:-9], "damaged"),
-            ("dialogues.json", lambda b: b.replace(b'"user"', b'"usr"'), "'user' is missing"),
+            (
+                "dialogues.json",
+                lambda b: b.replace(b'"user"', b'"usr"'),
+                "dialogues.json has changed",
+            ),
         ],
     )
     def test_damage_is_named(self, run, registry, file, change, message):
