@@ -28,6 +28,7 @@ MEANINGS = {
         "1990-04-05": "April 5, 1990",
         None: "dontcare|March|3|2027|next week|3 nights|3 days|03/04/2027|5.3.2027|February 30"
         "|the 32nd|Thursday March 5|Friday or Saturday|not Friday|7 pm|in 2 hours|so|Sino|1 5"
+        "|the one"
         "|in 9999999999 days|the weekend|after Friday|until March 5|3 days after Friday"
         "|2 days after tomorrow|first Monday of April|5th-7th March|a week from Friday",
     },
@@ -142,18 +143,21 @@ def first_spellings(said, **labels):
     [
         ("On May 20th, in the morning.", {"day": "2024-05-20"}, ["May 20th"]),
         ("May 19 to May 21, 2024", {"day": "2024-05-21"}, ["May 21, 2024"]),
-        ("I may fly on the 3rd of June", {"day": "2024-06-03"}, ["the 3rd of June"]),
+        ("I may fly on the 3rd of June", {"day": "2024-06-03"}, ["3rd of June"]),
         ("Not Thursday, next Friday", {"day": "2024-05-24"}, ["next Friday"]),
         (
             "From tomorrow to the day after tomorrow",
             {"day": "2024-05-20", "until": "2024-05-21"},
-            ["tomorrow", "the day after tomorrow"],
+            ["tomorrow", "day after tomorrow"],
         ),
         ("Four of us at half past 7", {"people": "4", "at": "19:30"}, ["Four", "half past 7"]),
         ("At 7 pm, for 7", {"at": "19:00:00"}, ["7 pm"]),
         ("Send $1,200.50 now", {"cost": "1200.5"}, ["$1,200.50"]),
         ("Twenty one guests", {"people": "1"}, ["1"]),
         ("On May 21st", {"day": "2024-05-20"}, ["2024-05-20"]),
+        ("First, the one for 2 today", {"day": "2024-05-01"}, ["today"]),
+        ("The first option, on the 1st", {"day": "2024-05-01"}, ["the 1st"]),
+        ("I'll take the 6 am one", {"at": "06:00"}, ["6 am"]),
         ("Whenever", {"day": "2024-02-31"}, ["2024-02-31"]),
     ],
 )

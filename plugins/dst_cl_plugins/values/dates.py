@@ -15,7 +15,7 @@ BOUND = r"\b(?:after(?! tomorrow)|before(?! yesterday)|until|till|since|between)
 _FILLER = re.compile(r"^(?:(?:on|for|later|am|el|il|this coming|(?:the )?(?:up)?coming) )+")
 _TODAY = re.compile(r"this (?:morning|afternoon|evening)|(?:right )?now")
 _IN_WEEK = re.compile(rf"(?:({WEEKDAY}),? (?:of )?)?(this|next) week(?:,? (?:on )?({WEEKDAY}))?")
-_DAY_OF_MONTH = re.compile(rf"(?:{WEEKDAY},? )?(?:the )?(\d\d?)(?:st|nd|rd|th)|the (\d\d?)")
+_DAY_OF_MONTH = re.compile(rf"(?:{WEEKDAY},? )?(?:the )?(\d\d?)(?:st|nd|rd|th)")
 _FROM_TODAY = re.compile(r"(?:a|1|(\d{1,3})) (day|week)s? from (?:today|now)")
 # A length of time, or a week, names no day.
 _NO_DAY = re.compile(r"(?:an?|\d+) (?:day|week|month|year)s?|[\d ]+|\w\w")
@@ -63,7 +63,7 @@ def _readings(text: str, today: date) -> set[date]:
         return {day} if day >= today else set()
     if found := _DAY_OF_MONTH.fullmatch(text):
         ahead = (today + timedelta(days) for days in range(62))
-        return {*[day for day in ahead if day.day == int(found[1] or found[2])][:1]}
+        return {*[day for day in ahead if day.day == int(found[1])][:1]}
     if found := _FROM_TODAY.fullmatch(text):
         return {today + timedelta(int(found[1] or 1) * (7 if found[2] == "week" else 1))}
     if _NO_DAY.fullmatch(text) or _MISREAD.search(text):

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from attrs import evolve, frozen
 
-from dst_cl import Dialogue, Schema, SlotType
+from dst_cl import Dialogue, Scalar, Schema, SlotType
 from dst_cl_plugins.values.dates import WEEKDAY
 from dst_cl_plugins.values.numbers import in_digits
 from dst_cl_plugins.values.readings import readings
@@ -33,6 +33,8 @@ _VOCABULARY = {
     ),
     "number": re.compile(r"[$€£]?\d[\d.,]*|and|point"),
 }
+_DAY_WORD = rf"(?:today|tonight|tomorrow|{WEEKDAY})\b"
+_STRAY = re.compile(rf"^\d\S* {_DAY_WORD}|(?:{_DAY_WORD}|[ap]m),? \d+$|^in (?!\d+ (?:day|week))")
 _DAYS_AHEAD = 14
 _ANY_TIME = datetime(2001, 1, 1)
 
@@ -74,19 +76,16 @@ def with_spellings(dialogue: Dialogue, schema: Schema) -> Dialogue:
 def _spellings(
     dialogue: Dialogue, ways: tuple[str, ...], kind: SlotType, turn: int, today: datetime | None
 ) -> tuple[str, ...]:
-    nows = [today or _ANY_TIME]
-    if kind == "date":
+
+    def read(text: str) -> set[Scalar]:
+        if kind != "date":
+            return readings(text, kind, _ANY_TIME)
         # Read on the day itself, a date with no year is found however far ahead it lies.
-        nows = [day] if (day := _day(ways[0])) else []
+        now = _day(ways[0]) if _names_its_day(text) else today
+        return readings(text, kind, now) if now else set()
+
     meant = readings(ways[0], kind, _ANY_TIME)
-    found = [
-        mention
-        for mention in _mentions(dialogue, kind, turn)
-        for now in (
-            nows if kind != "date" or _has_digits(mention.text) else [today] if today else []
-        )
-        if meant & readings(mention.text, kind, now)
-    ]
+    found = [each for each in _mentions(dialogue, kind, turn) if meant & read(each.text)]
     # Where the turn before is labelled and lacks the value, this turn is the one that brought it.
     dense = turn and dialogue.turns[turn - 1].labelled is None
     found.sort(key=lambda each: (-each.turn if dense else 0, not each.by_user, each.turn))
@@ -99,9 +98,11 @@ def _likeliest_today(dialogue: Dialogue, labels: set[tuple[str, int]]) -> dateti
     votes: dict[datetime, int] = {}
     for label, turn in sorted(labels):
         day = _day(label)
-        said = [each for each in _mentions(dialogue, "date", turn) if each.by_user]
+        # The system's "today" is often a courtesy, unless a turn's own state takes it up.
+        offered = turn if turn and dialogue.turns[turn - 1].labelled is None else None
+        said = [m for m in _mentions(dialogue, "date", turn) if m.by_user or m.turn == offered]
         if day is None or any(
-            _has_digits(each.text) and label in readings(each.text, "date", day) for each in said
+            _names_its_day(each.text) and label in readings(each.text, "date", day) for each in said
         ):
             continue
         for now in (day - timedelta(days) for days in range(-1, _DAYS_AHEAD)):
@@ -119,7 +120,7 @@ def _day(label: str) -> datetime | None:
     return datetime(day.year, day.month, day.day) if 1 < day.year < 9999 else None
 
 
-def _has_digits(text: str) -> bool:
+def _names_its_day(text: str) -> bool:
     """Whether a date names its day of the month, and so does not depend on today."""
     return bool(re.search(r"\d(?!\d* (?:day|week))", in_digits(text.lower())))
 
@@ -143,7 +144,10 @@ def _phrases(utterance: str, kind: SlotType) -> Sequence[str]:
             end += 1
         while end > start:
             text = utterance[words[start].start() : words[end - 1].end()]
-            if not _dangles(text) and readings(text, kind, _ANY_TIME):
+            if _is_mention(text) and readings(text, kind, _ANY_TIME):
+                # Labels leave out the article of "the 3rd of May", and keep that of "the 3rd".
+                if end - start > 2 and words[start][0].lower() == "the":
+                    phrases.append(utterance[words[start + 1].start() : words[end - 1].end()])
                 phrases.append(text)
                 break
             end -= 1
@@ -156,7 +160,12 @@ def _word_in_digits(word: str) -> str:
     return in_digits(word.lower())
 
 
-def _dangles(text: str) -> bool:
-    """dateparser skips little words at a phrase's ends, which are no part of the value."""
+def _is_mention(text: str) -> bool:
+    """The parsers skip stray words at a phrase's ends, and "the first" is seldom a date."""
     words = text.lower().split()
-    return words[0] == "of" or words[-1] in ("the", "of", "in", "this", "and", "to", "point")
+    if words[0] == "of" or words[-1] in ("the", "of", "in", "this", "and", "to", "point"):
+        return False
+    digits = in_digits(text.lower())
+    if re.fullmatch(r"(the )?\d+(st|nd|rd|th)", digits):
+        return digits == text.lower()
+    return not _STRAY.search(digits)
