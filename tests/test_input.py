@@ -208,6 +208,21 @@ def test_multiwoz_22(tmp_path):
     assert (dialogue.split, dialogue.turns[0].values) == ("dev", {"hotel-book day": "monday"})
 
 
+@pytest.mark.parametrize("schema", ["schema.json", "dev/schema.json"], ids=["multiwoz", "sgd"])
+def test_a_speaker_has_any_case_and_is_never_guessed(tmp_path, schema):
+    def read(speaker, utterance):
+        turn = {"speaker": speaker, "utterance": utterance, "frames": []}
+        shard = json.dumps([{"dialogue_id": "a", "turns": [turn]}])
+        (tmp_path / "dev" / "dialogues_001.json").write_text(shard)
+        return [turn.user for each in dst_cl.read_dialogues(tmp_path) for turn in each.turns]
+
+    (tmp_path / "dev").mkdir()
+    (tmp_path / schema).write_text("[]")
+    assert (read("User ", "Hi"), read("USER", None)) == (["Hi"], [""])
+    with pytest.raises(InputError, match="USER or SYSTEM, not 'guest'"):
+        read("guest", "Hi")
+
+
 def test_convert_overwrites_nothing_and_writes_no_part(cli):
     Path("d.csv").write_text(TABLE, encoding="utf-8")
     assert [*map(json.loads, cli("data", "convert", "d.csv").stdout.splitlines())] == RECORDS

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dst_cl import Dialogue, Format, InputError, Source, read_records, reading
+from dst_cl_plugins.formats.speakers import is_user, utterance
 
 _DIALOGUES = "dialogues.json"
 # RuntimeError is zipfile's word for a password or an unknown compression.
@@ -72,11 +73,8 @@ def converted(record: Any, where: str, labelled: bool) -> dict[str, Any]:
 def _turns(records: Any, labelled: bool) -> Iterator[dict[str, Any]]:
     system = ""
     for record in records:
-        speaker = record["speaker"].strip().lower()
-        if speaker not in ("user", "system"):
-            raise ValueError(f"a speaker must be user or system, not '{speaker}'")
-        if speaker == "system":
-            system = f"{system} {record['utterance']}".strip()
+        if not is_user(record["speaker"]):
+            system = f"{system} {utterance(record['utterance'])}".strip()
             continue
         state = {
             f"{domain}-{slot}".lower(): value.split("|") if isinstance(value, str) else value

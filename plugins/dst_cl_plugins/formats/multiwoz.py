@@ -20,6 +20,7 @@ from dst_cl import (
     read_lines,
     reading,
 )
+from dst_cl_plugins.formats.speakers import is_user, utterance
 
 logger = logging.getLogger(__name__)
 
@@ -115,7 +116,11 @@ class TradeLayout(_Layout):
 
     def _turn(self, record: Any) -> Turn:
         state = self._state(pair for belief in record["belief_state"] for pair in belief["slots"])
-        return Turn(system=record["system_transcript"], user=record["transcript"], state=state)
+        return Turn(
+            system=utterance(record["system_transcript"]),
+            user=utterance(record["transcript"]),
+            state=state,
+        )
 
 
 class OriginalLayout(_Layout):
@@ -187,10 +192,10 @@ class Version22(_Layout):
     def _turns(self, records: Any) -> Iterator[Turn]:
         system = ""
         for record in records:
-            if record["speaker"] != "USER":
-                system = record["utterance"]
+            if not is_user(record["speaker"]):
+                system = utterance(record["utterance"])
                 continue
             state = self._state(
                 pair for frame in record["frames"] for pair in frame["state"]["slot_values"].items()
             )
-            yield Turn(system=system, user=record["utterance"], state=state)
+            yield Turn(system=system, user=utterance(record["utterance"]), state=state)

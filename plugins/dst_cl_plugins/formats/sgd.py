@@ -18,6 +18,7 @@ from dst_cl import (
     read_json,
     reading,
 )
+from dst_cl_plugins.formats.speakers import is_user, utterance
 
 _BOOLEANS = ("True", "False")
 
@@ -94,7 +95,7 @@ def read_shard(
     records = read_json(path, encoding)
     with reading(path, "a file of SGD dialogues"):
         for record in records:
-            said = [turn for turn in record["turns"] if turn["speaker"] == "USER"]
+            said = [turn for turn in record["turns"] if is_user(turn["speaker"])]
             services = sorted(
                 {frame["service"].lower() for turn in said for frame in turn["frames"]}
             )
@@ -109,15 +110,15 @@ def _turns(record: Any) -> Iterator[Turn]:
     system = ""
     state: dict[str, list[str]] = {}
     for turn in record["turns"]:
-        if turn["speaker"] != "USER":
-            system = turn["utterance"]
+        if not is_user(turn["speaker"]):
+            system = utterance(turn["utterance"])
             continue
         active = tuple(frame["service"].lower() for frame in turn["frames"])
         state = {slot: values for slot, values in state.items() if domain_of(slot) not in active}
         for frame in turn["frames"]:
             for name, values in frame["state"]["slot_values"].items():
                 state[_slot(frame["service"], name)] = values
-        yield Turn(system=system, user=turn["utterance"], state=state, active=active)
+        yield Turn(system=system, user=utterance(turn["utterance"]), state=state, active=active)
         system = ""
 
 
