@@ -33,7 +33,7 @@ HOST, SAMPLES, TIMEOUT = "127.0.0.1", 10, 60
 class Load:
     port: int
     dialogues: Iterator[dst_cl.Dialogue]
-    deadline: float
+    deadline: float = 0
     milliseconds: list[float] = field(factory=list)
     errors: Counter[str] = field(factory=Counter)
     states: defaultdict[tuple[str, int], Counter[str]] = field(factory=lambda: defaultdict(Counter))
@@ -67,6 +67,7 @@ class Load:
 
     async def run(self, clients: int, seconds: float) -> None:
         print("Seconds  Turns a second  Server's memory, MB")
+        self.deadline = time.perf_counter() + seconds
         running = asyncio.gather(*(self.client() for _ in range(clients)))
         for sample in range(1, SAMPLES + 1):
             answered, began = len(self.milliseconds), time.perf_counter()
@@ -99,20 +100,23 @@ def spelled(state: object) -> str:
 @click.option("--seconds", type=click.IntRange(1, 3600), default=60, show_default=True)
 @click.option("--clients", type=click.IntRange(1, 256), default=32, show_default=True)
 @click.option("--threads", type=click.IntRange(1), help="The server's --threads.")
+@click.option("--cache-turns", type=click.IntRange(0), help="The server's --cache-turns.")
 def main(
-    model: Path, data: Path, benchmark: str, seconds: int, clients: int, threads: int | None
+    model: Path, data: Path, benchmark: str, seconds: int, clients: int, **flags: int | None
 ) -> None:
     tracker = dst_cl.Tracker.load(model, device="cpu")
     dialogues = held_out(data, benchmark, tracker.slots)
     command = [sys.executable, "-m", "dst_cl", "serve", str(model), "--host", HOST, "--port", "0"]
-    command += ["--device", "cpu", *(["--threads", str(threads)] if threads else [])]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    command += [f"--{k.replace('_', '-')}={v}" for k, v in flags.items() if v is not None]
+    with subprocess.Popen(
+        [*command, "--device", "cpu"], stdout=subprocess.PIPE, text=True
+    ) as server:
         try:
             assert server.stdout is not None
             if not (address := re.search(r":(\d+)$", server.stdout.readline())):
                 raise click.ClickException("The server did not start.")
-            began = time.perf_counter()
-            load = Load(int(address[1]), cycle(dialogues), began + seconds)
+            load = Load(int(address[1]), cycle(dialogues))
+            idle, began = load.metrics(), time.perf_counter()
             asyncio.run(load.run(clients, seconds))
             elapsed, metrics = time.perf_counter() - began, load.metrics()
         finally:
@@ -127,6 +131,8 @@ def main(
     # Below 1, a small DATA came round again while it was cached, which flatters the rate.
     print(f"Turns that the model read for each answer: {tracked / answered:.2f}")
     print(f"Mean batch: {tracked / metrics['dst_cl_batch_size_count']:.1f}")
+    busy = metrics["process_cpu_seconds_total"] - idle["process_cpu_seconds_total"]
+    print(f"The server's processor time for each answer: {1000 * busy / answered:.1f} ms")
     print(f"Median: {median(load.milliseconds):.0f} ms; 99th percentile: {slowest:.0f} ms")
     print(f"Errors: {dict(load.errors) or 0}")
     asked = {identifier for identifier, _ in load.states}

@@ -15,7 +15,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import dst_cl
-from dst_cl import InputError, Tracker
+from dst_cl import InputError, Schema, SlotSchema, Tracker
 from dst_cl_tools.serve.server import check_exposure, listen
 from serving import client_of, serving
 from support import DIALOGUES, FIXTURES, MODEL
@@ -105,6 +105,21 @@ def test_an_answer_is_what_a_conversation_gives(client):
         "model": client.get("/healthz").json()["model"],
     }
     assert track(client, said("taxi " * 400))["truncated"]
+
+
+@pytest.mark.parametrize(
+    ("now", "day"),
+    [
+        ("2027-03-01T12:00:00", "2027-03-02"),
+        ("2027-06-30T23:30:00-08:00", "2027-07-01"),
+        ("9999-12-31T12:00:00", None),
+    ],
+)
+def test_dates_count_from_each_requests_now(client, monkeypatch, now, day):
+    schema = Schema({"hotel-day": SlotSchema(type="date")})
+    monkeypatch.setattr(client.engine.model.tracker, "schema", schema)
+    answer = track(client, [{"user": "Hello", "set": {"hotel-day": "tomorrow"}}], now=now)
+    assert (answer["state"]["hotel-day"], answer["values"].get("hotel-day")) == ("tomorrow", day)
 
 
 def test_the_cache_tells_edits_and_domains_apart(client):
@@ -288,6 +303,8 @@ def test_the_manuals_examples_run(client, capsys, cli, monkeypatch):
 
     commands = re.findall(r"^dst-cl (slots .*)", manual, re.MULTILINE)
     assert [cli(*each.split()).exit_code for each in commands] == [0, 0, 0]
+    if not shutil.which("curl"):
+        pytest.skip("No curl")
     (curl,) = re.findall(r"^curl .*", manual, re.MULTILINE)
     answer = subprocess.run(curl, shell=True, capture_output=True, check=True).stdout
     assert json.loads(answer)["state"] == {"taxi-destination": "zoo"}
