@@ -46,8 +46,10 @@ def prepare_task(task: Task, earlier: Sequence[Task | LearnedTask]) -> Task:
     domains = {domain_of(slot) or task.name for slot in own}
     related = {s for old in earlier for s in old.slots if (domain_of(s) or old.name) in domains}
     unlabelled = sorted((own | related) - {slot for each in dialogues for slot in each.slots})
-    if are_corrections(dialogues, known):
-        unlabelled = [slot for slot in unlabelled if slot not in known]
+    # The first dialogues of a domain that was known by its schema alone correct nothing.
+    taught = slots_of(t for t in earlier if (t.train if isinstance(t, Task) else t.digests))
+    if are_corrections(dialogues, taught):
+        unlabelled = [slot for slot in unlabelled if slot not in taught]
     if unlabelled and train:
         logger.warning(
             "'%s' never fills %s, so they are not retrained.", task.name, ", ".join(unlabelled)
