@@ -126,8 +126,8 @@ def toy_data(monkeypatch):
         mark = evolve(first.train[0], id=f"{benchmark.name} {benchmark.options}")
         return evolve(toy, tasks=(evolve(first, train=(mark, *first.train[1:])), *rest))
 
-    for module in ("plan", "benchmarks"):
-        monkeypatch.setattr(f"dst_cl.config.{module}.load_stream", load)
+    for module in ("dst_cl.config.plan", "dst_cl_tools.data.loading"):
+        monkeypatch.setattr(f"{module}.load_stream", load)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import dst_cl
 from dst_cl import InputError, RegressionError, TaskComparison, Tracker
 from dst_cl.data.dialogues import text_digest
 from dst_cl.data.records import to_record
-from dst_cl.evaluation.significance import chance_of_loss
+from dst_cl.evaluation.gate import chance_of_loss
 from support import MODEL, contents, said
 
 DEMO = {task.name: task for task in dst_cl.load_benchmark("demo").tasks}

@@ -1,222 +1,129 @@
 """Dialogue state trackers that keep learning new domains without forgetting old ones.
 
-The names in `__all__` are the public interface. They load on first use, so that importing the
-package does not import PyTorch.
+The names that are imported below are the public interface. They load on first use, so that
+importing the package does not import PyTorch.
 """
 
+import ast
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dst_cl._version import __version__
+from dst_cl._version import __version__ as __version__
 
+# This table is the one place where the core names a tool. `X as X` marks a name as exported.
 if TYPE_CHECKING:
-    from dst_cl.api.learn import Learned, learn
-    from dst_cl.api.predict import Evaluation, evaluate, predict
-    from dst_cl.api.run import run
-    from dst_cl.config.benchmarks import load_benchmark, load_schema, read_dialogues
-    from dst_cl.data.dialogues import DONTCARE, SPLITS, Dialogue, Turn, domain_of
-    from dst_cl.data.files import read_json, read_lines, read_records, reading
-    from dst_cl.data.records import MAX_TURNS
-    from dst_cl.data.schema import Scalar, Schema, SlotSchema, SlotType
-    from dst_cl.data.splits import split_tasks
-    from dst_cl.data.streams import Protocol, Scope, Stream, Task
-    from dst_cl.errors import InputError, PluginError, TrainingError, printable
-    from dst_cl.evaluation.gate import RegressionError, TaskComparison
-    from dst_cl.evaluation.mistakes import Mistake
-    from dst_cl.evaluation.predictions import Prediction
-    from dst_cl.evaluation.results import Results, StepResult
-    from dst_cl.evaluation.scorer import Scores, SlotScores
-    from dst_cl.hooks.backbone import Backbone, Exchange, Tracked
-    from dst_cl.hooks.command import Command
-    from dst_cl.hooks.component import Component
-    from dst_cl.hooks.distiller import Distiller
-    from dst_cl.hooks.memory import Candidates, MemoryPolicy
-    from dst_cl.hooks.method import Defaults, Method, Preset
-    from dst_cl.hooks.observer import Observer
-    from dst_cl.hooks.pretrained import loading_pretrained
-    from dst_cl.hooks.regularizer import Regularizer
-    from dst_cl.hooks.schemas import SchemaFormat, ValueParser
-    from dst_cl.hooks.signals import Loss, Origin, Output, Tap
-    from dst_cl.hooks.sources import Archive, Benchmark, Format, Source
-    from dst_cl.hooks.step import Example, Interlude, Phase, Step
-    from dst_cl.hooks.transfer import to_device
-    from dst_cl.hooks.transform import Transform
-    from dst_cl.model.conversation import Conversation
-    from dst_cl.model.tracker import Tracker
-    from dst_cl.registry import Registry, hookimpl
-    from dst_cl_tools.comparing.compare import compare
-    from dst_cl_tools.data.audit import Audit, Finding, SlotCounts
-    from dst_cl_tools.data.download import download
-    from dst_cl_tools.data.files import check_data, convert_data, draft_schema
-    from dst_cl_tools.many.jobs import Outcome
-    from dst_cl_tools.many.run_many import run_many
-    from dst_cl_tools.memory import StoredDialogue, list_memory, remove_from_memory
-    from dst_cl_tools.reporting.report import report
-    from dst_cl_tools.reporting.statistics import Estimate
-    from dst_cl_tools.reporting.summary import Summary
-    from dst_cl_tools.reporting.tables import SummaryRow, SummaryTable
-    from dst_cl_tools.score import score
-    from dst_cl_tools.slots import remove_slots, rename_slots
+    from dst_cl.api.learn import Learned as Learned
+    from dst_cl.api.learn import learn as learn
+    from dst_cl.api.run import run as run
+    from dst_cl.config.benchmarks import load_schema as load_schema
+    from dst_cl.data.dialogues import DONTCARE as DONTCARE
+    from dst_cl.data.dialogues import SPLITS as SPLITS
+    from dst_cl.data.dialogues import Dialogue as Dialogue
+    from dst_cl.data.dialogues import Turn as Turn
+    from dst_cl.data.dialogues import domain_of as domain_of
+    from dst_cl.data.files import read_json as read_json
+    from dst_cl.data.files import read_lines as read_lines
+    from dst_cl.data.files import read_records as read_records
+    from dst_cl.data.files import reading as reading
+    from dst_cl.data.records import MAX_TURNS as MAX_TURNS
+    from dst_cl.data.schema import Scalar as Scalar
+    from dst_cl.data.schema import Schema as Schema
+    from dst_cl.data.schema import SlotSchema as SlotSchema
+    from dst_cl.data.schema import SlotType as SlotType
+    from dst_cl.data.splits import split_tasks as split_tasks
+    from dst_cl.data.streams import Protocol as Protocol
+    from dst_cl.data.streams import Scope as Scope
+    from dst_cl.data.streams import Stream as Stream
+    from dst_cl.data.streams import Task as Task
+    from dst_cl.errors import InputError as InputError
+    from dst_cl.errors import PluginError as PluginError
+    from dst_cl.errors import TrainingError as TrainingError
+    from dst_cl.errors import printable as printable
+    from dst_cl.evaluation.gate import RegressionError as RegressionError
+    from dst_cl.evaluation.gate import TaskComparison as TaskComparison
+    from dst_cl.evaluation.predictions import Prediction as Prediction
+    from dst_cl.evaluation.results import Results as Results
+    from dst_cl.evaluation.results import StepResult as StepResult
+    from dst_cl.evaluation.scorer import Scores as Scores
+    from dst_cl.evaluation.scorer import SlotScores as SlotScores
+    from dst_cl.hooks.backbone import Backbone as Backbone
+    from dst_cl.hooks.backbone import Exchange as Exchange
+    from dst_cl.hooks.backbone import Tracked as Tracked
+    from dst_cl.hooks.command import Command as Command
+    from dst_cl.hooks.component import Component as Component
+    from dst_cl.hooks.distiller import Distiller as Distiller
+    from dst_cl.hooks.inspector import Inspector as Inspector
+    from dst_cl.hooks.memory import Candidates as Candidates
+    from dst_cl.hooks.memory import MemoryPolicy as MemoryPolicy
+    from dst_cl.hooks.method import Defaults as Defaults
+    from dst_cl.hooks.method import Method as Method
+    from dst_cl.hooks.method import Preset as Preset
+    from dst_cl.hooks.observer import Observer as Observer
+    from dst_cl.hooks.pretrained import loading_pretrained as loading_pretrained
+    from dst_cl.hooks.regularizer import Regularizer as Regularizer
+    from dst_cl.hooks.schemas import SchemaFormat as SchemaFormat
+    from dst_cl.hooks.schemas import ValueParser as ValueParser
+    from dst_cl.hooks.signals import Loss as Loss
+    from dst_cl.hooks.signals import Origin as Origin
+    from dst_cl.hooks.signals import Output as Output
+    from dst_cl.hooks.signals import Tap as Tap
+    from dst_cl.hooks.sources import Archive as Archive
+    from dst_cl.hooks.sources import Benchmark as Benchmark
+    from dst_cl.hooks.sources import Format as Format
+    from dst_cl.hooks.sources import Source as Source
+    from dst_cl.hooks.step import Example as Example
+    from dst_cl.hooks.step import Interlude as Interlude
+    from dst_cl.hooks.step import Phase as Phase
+    from dst_cl.hooks.step import Step as Step
+    from dst_cl.hooks.transfer import to_device as to_device
+    from dst_cl.hooks.transform import Transform as Transform
+    from dst_cl.model.conversation import Conversation as Conversation
+    from dst_cl.model.tracker import Tracker as Tracker
+    from dst_cl.registry import Registry as Registry
+    from dst_cl.registry import hookimpl as hookimpl
+    from dst_cl_tools.comparing.compare import compare as compare
+    from dst_cl_tools.data.audit import Audit as Audit
+    from dst_cl_tools.data.audit import Finding as Finding
+    from dst_cl_tools.data.audit import SlotCounts as SlotCounts
+    from dst_cl_tools.data.download import download as download
+    from dst_cl_tools.data.files import check_data as check_data
+    from dst_cl_tools.data.files import convert_data as convert_data
+    from dst_cl_tools.data.files import draft_schema as draft_schema
+    from dst_cl_tools.data.loading import load_benchmark as load_benchmark
+    from dst_cl_tools.data.loading import read_dialogues as read_dialogues
+    from dst_cl_tools.inspecting.mistakes import Mistake as Mistake
+    from dst_cl_tools.many.jobs import Outcome as Outcome
+    from dst_cl_tools.many.run_many import run_many as run_many
+    from dst_cl_tools.memory import StoredDialogue as StoredDialogue
+    from dst_cl_tools.memory import list_memory as list_memory
+    from dst_cl_tools.memory import remove_from_memory as remove_from_memory
+    from dst_cl_tools.predict import Evaluation as Evaluation
+    from dst_cl_tools.predict import evaluate as evaluate
+    from dst_cl_tools.predict import predict as predict
+    from dst_cl_tools.reporting.report import report as report
+    from dst_cl_tools.reporting.statistics import Estimate as Estimate
+    from dst_cl_tools.reporting.summary import Summary as Summary
+    from dst_cl_tools.reporting.tables import SummaryRow as SummaryRow
+    from dst_cl_tools.reporting.tables import SummaryTable as SummaryTable
+    from dst_cl_tools.score import score as score
+    from dst_cl_tools.slots import remove_slots as remove_slots
+    from dst_cl_tools.slots import rename_slots as rename_slots
+else:
+    # Type checkers read the imports above, and so does this, so that there is only one table.
+    _MODULES = {
+        alias.name: statement.module
+        for block in ast.parse(Path(__file__).read_bytes()).body
+        if isinstance(block, ast.If)
+        for statement in block.body
+        for alias in statement.names
+    }
+    __all__ = sorted([*_MODULES, "__version__"])
 
-__all__ = [
-    "DONTCARE",
-    "MAX_TURNS",
-    "SPLITS",
-    "Archive",
-    "Audit",
-    "Backbone",
-    "Benchmark",
-    "Candidates",
-    "Command",
-    "Component",
-    "Conversation",
-    "Defaults",
-    "Dialogue",
-    "Distiller",
-    "Estimate",
-    "Evaluation",
-    "Example",
-    "Exchange",
-    "Finding",
-    "Format",
-    "InputError",
-    "Interlude",
-    "Learned",
-    "Loss",
-    "MemoryPolicy",
-    "Method",
-    "Mistake",
-    "Observer",
-    "Origin",
-    "Outcome",
-    "Output",
-    "Phase",
-    "PluginError",
-    "Prediction",
-    "Preset",
-    "Protocol",
-    "Registry",
-    "RegressionError",
-    "Regularizer",
-    "Results",
-    "Scalar",
-    "Schema",
-    "SchemaFormat",
-    "Scope",
-    "Scores",
-    "SlotCounts",
-    "SlotSchema",
-    "SlotScores",
-    "SlotType",
-    "Source",
-    "Step",
-    "StepResult",
-    "StoredDialogue",
-    "Stream",
-    "Summary",
-    "SummaryRow",
-    "SummaryTable",
-    "Tap",
-    "Task",
-    "TaskComparison",
-    "Tracked",
-    "Tracker",
-    "TrainingError",
-    "Transform",
-    "Turn",
-    "ValueParser",
-    "__version__",
-    "check_data",
-    "compare",
-    "convert_data",
-    "domain_of",
-    "download",
-    "draft_schema",
-    "evaluate",
-    "hookimpl",
-    "learn",
-    "list_memory",
-    "load_benchmark",
-    "load_schema",
-    "loading_pretrained",
-    "predict",
-    "printable",
-    "read_dialogues",
-    "read_json",
-    "read_lines",
-    "read_records",
-    "reading",
-    "remove_from_memory",
-    "remove_slots",
-    "rename_slots",
-    "report",
-    "run",
-    "run_many",
-    "score",
-    "split_tasks",
-    "to_device",
-]
-
-# This table is the one place where the core names a tool.
-_MODULES = {
-    "dst_cl.api.learn": ("Learned", "learn"),
-    "dst_cl.api.predict": ("Evaluation", "evaluate", "predict"),
-    "dst_cl.api.run": ("run",),
-    "dst_cl.config.benchmarks": ("load_benchmark", "load_schema", "read_dialogues"),
-    "dst_cl.data.dialogues": ("DONTCARE", "SPLITS", "Dialogue", "Turn", "domain_of"),
-    "dst_cl.data.files": ("read_json", "read_lines", "read_records", "reading"),
-    "dst_cl.data.records": ("MAX_TURNS",),
-    "dst_cl.data.schema": ("Scalar", "Schema", "SlotSchema", "SlotType"),
-    "dst_cl.data.splits": ("split_tasks",),
-    "dst_cl.data.streams": ("Protocol", "Scope", "Stream", "Task"),
-    "dst_cl.errors": ("InputError", "PluginError", "TrainingError", "printable"),
-    "dst_cl.evaluation.gate": ("RegressionError", "TaskComparison"),
-    "dst_cl.evaluation.mistakes": ("Mistake",),
-    "dst_cl.evaluation.predictions": ("Prediction",),
-    "dst_cl.evaluation.results": ("Results", "StepResult"),
-    "dst_cl.evaluation.scorer": ("Scores", "SlotScores"),
-    "dst_cl.hooks.backbone": ("Backbone", "Exchange", "Tracked"),
-    "dst_cl.hooks.command": ("Command",),
-    "dst_cl.hooks.component": ("Component",),
-    "dst_cl.hooks.distiller": ("Distiller",),
-    "dst_cl.hooks.memory": ("Candidates", "MemoryPolicy"),
-    "dst_cl.hooks.method": ("Defaults", "Method", "Preset"),
-    "dst_cl.hooks.observer": ("Observer",),
-    "dst_cl.hooks.pretrained": ("loading_pretrained",),
-    "dst_cl.hooks.regularizer": ("Regularizer",),
-    "dst_cl.hooks.schemas": ("SchemaFormat", "ValueParser"),
-    "dst_cl.hooks.signals": ("Loss", "Origin", "Output", "Tap"),
-    "dst_cl.hooks.sources": ("Archive", "Benchmark", "Format", "Source"),
-    "dst_cl.hooks.step": ("Example", "Interlude", "Phase", "Step"),
-    "dst_cl.hooks.transfer": ("to_device",),
-    "dst_cl.hooks.transform": ("Transform",),
-    "dst_cl.model.conversation": ("Conversation",),
-    "dst_cl.model.tracker": ("Tracker",),
-    "dst_cl.registry": ("Registry", "hookimpl"),
-    "dst_cl_tools.comparing.compare": ("compare",),
-    "dst_cl_tools.data.audit": ("Audit", "Finding", "SlotCounts"),
-    "dst_cl_tools.data.download": ("download",),
-    "dst_cl_tools.data.files": ("check_data", "convert_data", "draft_schema"),
-    "dst_cl_tools.many.jobs": ("Outcome",),
-    "dst_cl_tools.many.run_many": ("run_many",),
-    "dst_cl_tools.memory": ("StoredDialogue", "list_memory", "remove_from_memory"),
-    "dst_cl_tools.reporting.report": ("report",),
-    "dst_cl_tools.reporting.statistics": ("Estimate",),
-    "dst_cl_tools.reporting.summary": ("Summary",),
-    "dst_cl_tools.reporting.tables": ("SummaryRow", "SummaryTable"),
-    "dst_cl_tools.score": ("score",),
-    "dst_cl_tools.slots": ("remove_slots", "rename_slots"),
-}
-
-
-def __dir__() -> list[str]:
-    return list(__all__)
-
-
-if not TYPE_CHECKING:  # Type checkers would take every misspelt name for one that this supplies.
+    def __dir__() -> list[str]:
+        return list(__all__)
 
     def __getattr__(name: str) -> Any:
-        for module, names in _MODULES.items():
-            if name in names:
-                return getattr(import_module(module), name)
-        raise AttributeError(f"module 'dst_cl' has no attribute '{name}'")
+        if name not in _MODULES:
+            raise AttributeError(f"module 'dst_cl' has no attribute '{name}'")
+        return getattr(import_module(_MODULES[name]), name)

@@ -1,6 +1,15 @@
-"""The entry point of the bundled tools. `--help` imports it, so it imports none of them."""
+"""The entry point of the bundled tools. `--help` imports it, so it loads them only on demand."""
 
-from dst_cl import Command, hookimpl
+from dst_cl import Command, Component, hookimpl
+
+
+@hookimpl
+def dst_cl_components() -> list[type[Component]]:
+    from dst_cl_tools.inspecting.analysis import ErrorInspector
+    from dst_cl_tools.inspecting.labels import LabelInspector
+    from dst_cl_tools.inspecting.novelty import NoveltyInspector
+
+    return [LabelInspector, NoveltyInspector, ErrorInspector]
 
 
 @hookimpl

@@ -7,16 +7,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
-from dst_cl.config.benchmarks import load_benchmark, source_of
+from dst_cl.config.benchmarks import source_of
 from dst_cl.config.settings import TableOptions, table_layer
 from dst_cl.data.dialogues import SPLITS, Dialogue
-from dst_cl.data.files import ENCODING
+from dst_cl.data.files import ENCODING, read_records, reading
+from dst_cl.data.records import MAX_UTTERANCE, members, text
 from dst_cl.data.streams import Protocol, Stream, slots_of
-from dst_cl.evaluation.predictions import read_predictions
+from dst_cl.errors import InputError
+from dst_cl.evaluation.predictions import Prediction
 from dst_cl.evaluation.scorer import Scores, score_predictions
 from dst_cl.hooks.component import fill_options, plain_options
 from dst_cl.hooks.sources import Benchmark
 from dst_cl.registry import Registry
+from dst_cl_tools.data.loading import load_benchmark
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +42,7 @@ def score(
     task that has a prediction is scored, and each of its turns must have one.
     """
     registry = registry or Registry.installed()
-    made = read_predictions(Path(predictions), encoding or ENCODING)
+    made = _read_predictions(Path(predictions), encoding or ENCODING)
     predicted = {prediction.id for prediction in made}
     dialogues: list[Dialogue] = []
     protocol, tasks = Protocol(), None
@@ -78,3 +81,21 @@ def _are_set_aside(ids: set[str], dialogues: list[Dialogue], load: Callable[[], 
     tasks = load().tasks
     aside = [each for task in tasks for each in (*task.dev, *task.test)]
     return {each.id for each in _parts_with(ids, aside)} == ids
+
+
+def _read_predictions(path: Path, encoding: str) -> list[Prediction]:
+    predictions = []
+    for where, line in read_records(path, encoding):
+        with reading(where, "a prediction"):
+            record = members(line, "the line")
+            if not (turn := text(record["turn"], "'turn'").removesuffix(".0")).isdecimal():
+                raise ValueError("'turn' must be a whole number, counted from 0")
+            state = {} if record["state"] is None else members(record["state"], "'state'")
+            values = {
+                slot.strip(): text(value, f"the value of '{slot}'", MAX_UTTERANCE)
+                for slot, value in state.items()
+            }
+            predictions.append(Prediction(text(record["id"], "'id'").strip(), int(turn), values))
+    if not predictions:
+        raise InputError(f"{path}: holds no predictions.")
+    return predictions

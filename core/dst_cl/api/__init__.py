@@ -1,1 +1,1 @@
-"""The public functions: thin callers of the layers below."""
+"""`run` and `learn`: thin callers of the layers below."""

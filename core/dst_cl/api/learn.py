@@ -9,20 +9,18 @@ from typing import Any, TypeVar, Unpack
 from attrs import evolve, frozen
 
 from dst_cl.api.initial_model import initial_tracker, model_layer
-from dst_cl.config.benchmarks import source_of, with_schemas
+from dst_cl.config.benchmarks import inspect_labels, source_of, with_schemas
 from dst_cl.config.layers import Layer, flatten, read_layer, refuse_empty
 from dst_cl.config.plan import Plan, make_plan
 from dst_cl.config.settings import TABLE_OPTIONS, TableOptions, table_layer
 from dst_cl.data.dialogues import Dialogue, domain_of, numbered, text_digest
 from dst_cl.data.files import PathLike
-from dst_cl.data.label_warnings import label_warnings
 from dst_cl.data.schema import Schema
 from dst_cl.data.splits import split_tasks
 from dst_cl.data.streams import Stream, Task
 from dst_cl.data.user_tasks import (
     are_corrections,
     name_key,
-    partial_state_warnings,
     predating,
     prepare_task,
     with_schema,
@@ -31,11 +29,11 @@ from dst_cl.errors import InputError, unknown
 from dst_cl.evaluation.gate import TaskComparison, check_gate, compare, enforce
 from dst_cl.evaluation.scorer import correct_turns
 from dst_cl.hooks.backbone import Backbone
+from dst_cl.hooks.inspector import Inspector
 from dst_cl.hooks.method import Method
 from dst_cl.hooks.sources import Source
 from dst_cl.hooks.transform import Transform
 from dst_cl.model.devices import Compute, memory_advice
-from dst_cl.model.novelty import warn_of_familiar_values
 from dst_cl.model.storage.atomic import claimed, writing
 from dst_cl.model.storage.models import read_model_schema, read_slots, read_training_settings
 from dst_cl.model.tracker import Tracker, trained_digests
@@ -136,9 +134,7 @@ def learn(
         described = _described_tasks(origin.schema, known, groups)
         if data:
             groups = _chosen_groups(groups, origin, task)
-            dialogues = [each for held in groups.values() for each in held]
-            for warning in label_warnings(dialogues, origin.schema, origin.slots).values():
-                logger.warning("%s", warning)
+            inspect_labels([each for held in groups.values() for each in held], origin, registry)
         else:
             described = _chosen_tasks(described, task)
         compute = Compute.choose(plan.settings.device, plan.settings.precision)
@@ -153,7 +149,9 @@ def learn(
             if plan.recommendation:
                 observer.note(f"To name this recommendation: {plan.recommended_flags()}")
             trainer = Trainer(tracker, plan.recipe, plan.settings, observer)
-            comparisons = _learn_tasks(trainer, [*tasks, *described])
+            comparisons = _learn_tasks(
+                trainer, [*tasks, *described], registry.instances("inspector")
+            )
         if max_forgetting is not None:
             comparisons = enforce(comparisons, max_forgetting, strict)
         tracker.training_settings |= {"check_size": plan.settings.check_size, **reading}
@@ -234,8 +232,6 @@ def _chosen_groups(groups: _Groups, source: Source, name: str | None) -> _Groups
             raise InputError(
                 f"{source.path}: '{task}' has no training dialogue with a filled slot."
             )
-        for warning in partial_state_warnings(dialogues):
-            logger.warning("%s", warning)
     return usable
 
 
@@ -266,7 +262,9 @@ def _checks(tracker: Tracker, tasks: Sequence[Task]) -> dict[str, tuple[Dialogue
     }
 
 
-def _learn_tasks(trainer: Trainer, tasks: Sequence[Task]) -> tuple[TaskComparison, ...]:
+def _learn_tasks(
+    trainer: Trainer, tasks: Sequence[Task], inspectors: Sequence[Inspector]
+) -> tuple[TaskComparison, ...]:
     """Prepare and learn each task, and then evaluate the old tasks and the new ones."""
     tracker, observer = trainer.tracker, trainer.observer
 
@@ -295,7 +293,9 @@ def _learn_tasks(trainer: Trainer, tasks: Sequence[Task]) -> tuple[TaskCompariso
         checks = dict(predating(checks, added, task.name))
         if cut := trainer.learn(task).truncated_turns:
             observer.note(f"A length limit of the backbone cut {cut} turns of {task.name}.")
-        warn_of_familiar_values(tracker, task)
+        for inspector in inspectors:
+            for warning in inspector.task_warnings(tracker, task):
+                logger.warning("%s", warning)
     return (
         *(compare(name, True, held, before[name], correct(held)) for name, held in checks.items()),
         *(compare(task.name, False, task.dev, knew, correct(task.dev)) for task, knew in new),

@@ -8,6 +8,7 @@ from copy import deepcopy
 from importlib.metadata import version
 from itertools import chain
 from statistics import fmean
+from typing import Any
 
 from attrs import evolve, frozen
 
@@ -15,13 +16,11 @@ from dst_cl._version import __version__
 from dst_cl.api.initial_model import initial_tracker, resumed_tracker
 from dst_cl.api.run_folder import Journal, RunFolder
 from dst_cl.config.plan import Plan
-from dst_cl.data.documents import converter
-from dst_cl.data.slot_names import Renaming
+from dst_cl.data.documents import FORMAT, converter
 from dst_cl.data.streams import LearnedTask, Stream, Task, slots_of, training_fingerprint
 from dst_cl.data.user_tasks import prepare_task
 from dst_cl.errors import InputError
 from dst_cl.evaluation import stream_metrics
-from dst_cl.evaluation.analysis import analyse
 from dst_cl.evaluation.predictions import Prediction, prediction_records
 from dst_cl.evaluation.results import Results, StepResult
 from dst_cl.evaluation.scorer import Scores, score_predictions
@@ -125,9 +124,11 @@ def run_stream(
     if ranks.is_rank_zero:
         made = [each for task in scored.predictions.values() for each in task]
         write_json_lines(folder.predictions, prediction_records(made))
-        vectors = Renaming(tracker.names.shown).by_slot(tracker.backbone.slot_vectors())
-        analysis = analyse(vectors, tracker.protocol, made, seen, split)
-        write_json(folder.analysis, converter.unstructure(analysis))
+        analysis: dict[str, Any] = {}
+        for inspector in registry.instances("inspector"):
+            analysis |= inspector.analyse(tracker, made, seen, split)
+        if analysis:
+            write_json(folder.analysis, {"format": FORMAT, **analysis})
         folder.finish(results)
     observer.run_ended(results.to_dict())
     ranks.barrier()

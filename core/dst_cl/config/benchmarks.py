@@ -4,18 +4,17 @@ import logging
 import math
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from random import Random
-from typing import Any, Unpack
+from typing import Any
 
 from attrs import evolve, fields_dict
 
-from dst_cl.config.layers import Layer, flatten, name_objects, refuse_empty, section_of
-from dst_cl.config.settings import TABLE_OPTIONS, Settings, TableOptions, table_layer
+from dst_cl.config.layers import Layer, refuse_empty, section_of
+from dst_cl.config.settings import TABLE_OPTIONS, Settings
 from dst_cl.data.dialogues import SPLITS, Dialogue
 from dst_cl.data.files import ENCODING
-from dst_cl.data.label_warnings import label_warnings
 from dst_cl.data.schema import Schema
 from dst_cl.data.streams import Protocol, Stream, Task
 from dst_cl.data.user_tasks import with_schema
@@ -28,48 +27,6 @@ from dst_cl.registry import Registry
 logger = logging.getLogger(__name__)
 
 _MOST_ORDERS = 1000
-
-
-def load_benchmark(
-    benchmark: str | Benchmark | None = None,
-    data: str | os.PathLike[str] | None = None,
-    *,
-    tasks: str | Sequence[str] | None = None,
-    split: str | os.PathLike[str] | None = None,
-    order: int | None = None,
-    encoding: str | None = None,
-    settings: Mapping[str, Any] | None = None,
-    registry: Registry | None = None,
-    **table: Unpack[TableOptions],
-) -> Stream:
-    """The stream that `run` would learn with these arguments."""
-    registry = Registry((registry or Registry.installed()).entries())
-    named = flatten(
-        {"benchmark": benchmark, "data": data, "tasks": tasks, "split": split, "order": order}
-    )
-    named |= table_layer(table)
-    layer = name_objects(named | flatten({"encoding": encoding, **(settings or {})}), registry)
-    for key in layer.keys() - {"data", "schema", "encoding", "tasks", *TABLE_OPTIONS}:
-        if not key.startswith(("benchmark.", "protocol.")):
-            raise InputError(f"'{key}' is no setting of the benchmark or the protocol.")
-    return with_protocol(load_stream(build_benchmark(layer, registry), layer, registry), layer)
-
-
-def read_dialogues(
-    path: str | os.PathLike[str],
-    *,
-    encoding: str | None = None,
-    labelled: bool = True,
-    registry: Registry | None = None,
-    **table: Unpack[TableOptions],
-) -> Iterator[Dialogue]:
-    """The dialogues of a file or folder in any registered format, one at a time.
-
-    Unless `labelled`, they need no states.
-    """
-    refuse_empty({"data": path})
-    source = source_of(path, registry or Registry.installed(), encoding, table_layer(table))
-    return evolve(source, labelled=labelled).read()
 
 
 def default_choices(registry: Registry) -> type[Defaults]:
@@ -111,6 +68,12 @@ def source_of(
     return Source(
         place, SPLITS, formats, encoding=str(encoding or ENCODING), parsers=parsers, **table
     )
+
+
+def inspect_labels(dialogues: Sequence[Dialogue], source: Source, registry: Registry) -> None:
+    for inspector in registry.instances("inspector"):
+        for warning in inspector.label_warnings(dialogues, source):
+            logger.warning("%s", warning)
 
 
 def build_benchmark(layer: Layer, registry: Registry) -> Benchmark:
@@ -155,8 +118,7 @@ def load_stream(benchmark: Benchmark, layer: Layer, registry: Registry) -> Strea
     stream = benchmark.load(evolve(source, splits=splits))
     tasks = {task.name: with_schema(task, source.schema) for task in stream.tasks}
     users = [each for task in stream.tasks if task.partial_labels for each in task.train]
-    for warning in label_warnings(users, source.schema, source.slots).values():
-        logger.warning("%s", warning)
+    inspect_labels(users, source, registry)
     chosen = fill_options(Settings, {"tasks": layer.get("tasks", ())}, "run").tasks or tuple(tasks)
     for name, times in Counter(chosen).items():
         if name not in tasks:

@@ -1,9 +1,8 @@
 """Fitting a task of users' dialogues to the tasks that a tracker has learned before."""
 
 import logging
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Sequence
 
 from attrs import evolve
 
@@ -126,17 +125,3 @@ def predating(stored: ByTask, added: Sequence[str], task: str) -> ByTask:
 
 def _with_unlabelled(dialogue: Dialogue, slots: Sequence[str]) -> Dialogue:
     return evolve(dialogue, unlabelled=tuple(dict.fromkeys((*dialogue.unlabelled, *slots))))
-
-
-def partial_state_warnings(dialogues: Sequence[Dialogue]) -> Iterator[str]:
-    """In whole states, a filled slot is nearly always still filled a turn later."""
-    kept: defaultdict[str, list[bool]] = defaultdict(list)
-    for dialogue in dialogues:
-        for turn, later in pairwise(dialogue.turns):
-            kept[dialogue.task] += [slot in later.state for slot in turn.state]
-    for task, fates in kept.items():
-        if (lost := fates.count(False)) > len(fates) / 2:
-            yield (
-                f"{lost} of {len(fates)} values{f' in {task}' if task else ''} are gone one turn "
-                "later. Each turn needs the whole state, not only what changed."
-            )

@@ -1,7 +1,8 @@
 """Before and after on the same dialogues, and whether a task was forgotten."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from attrs import evolve, frozen
@@ -9,7 +10,6 @@ from attrs import evolve, frozen
 from dst_cl.data.dialogues import Dialogue
 from dst_cl.data.splits import FEWEST_CHECKS
 from dst_cl.errors import InputError, TrainingError
-from dst_cl.evaluation.significance import chance_of_loss
 
 logger = logging.getLogger(__name__)
 
@@ -60,6 +60,23 @@ def compare(
         after=100 * sum(after) / turns if after else None,
         p_value=chance_of_loss(map(int.__sub__, before, after)) if before else None,
     )
+
+
+def chance_of_loss(losses: Iterable[int]) -> float:
+    """The exact one-sided p-value of a sign-flip test.
+
+    Each loss is one dialogue's correct turns before, less those after. Turns are not the unit,
+    because one error stays in all later turns of its dialogue.
+    """
+    observed, chances = 0, {0: 1.0}
+    for loss in filter(None, losses):
+        observed += loss
+        flipped: defaultdict[int, float] = defaultdict(float)
+        for total, chance in chances.items():
+            flipped[total + loss] += chance / 2
+            flipped[total - loss] += chance / 2
+        chances = flipped
+    return min(sum(chance for total, chance in chances.items() if total >= observed), 1.0)
 
 
 def check_gate(sizes: Mapping[str, int]) -> None:

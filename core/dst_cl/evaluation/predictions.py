@@ -1,14 +1,9 @@
 """Predicted states, and their JSON Lines file."""
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from attrs import field, frozen
-
-from dst_cl.data.files import read_records, reading
-from dst_cl.data.records import MAX_UTTERANCE, members, text
-from dst_cl.errors import InputError
 
 
 @frozen
@@ -32,21 +27,3 @@ def prediction_records(predictions: Iterable[Prediction]) -> Iterable[dict[str, 
         | ({"truncated": True} if each.truncated else {})
         for each in predictions
     )
-
-
-def read_predictions(path: Path, encoding: str) -> list[Prediction]:
-    predictions = []
-    for where, line in read_records(path, encoding):
-        with reading(where, "a prediction"):
-            record = members(line, "the line")
-            if not (turn := text(record["turn"], "'turn'").removesuffix(".0")).isdecimal():
-                raise ValueError("'turn' must be a whole number, counted from 0")
-            state = {} if record["state"] is None else members(record["state"], "'state'")
-            values = {
-                slot.strip(): text(value, f"the value of '{slot}'", MAX_UTTERANCE)
-                for slot, value in state.items()
-            }
-            predictions.append(Prediction(text(record["id"], "'id'").strip(), int(turn), values))
-    if not predictions:
-        raise InputError(f"{path}: holds no predictions.")
-    return predictions

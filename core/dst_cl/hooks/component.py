@@ -101,11 +101,3 @@ class Component:
         super().__init__()
         owner = f"{getattr(self, 'name', type(self).__name__)} {self.kind}"
         self.options: Any = fill_options(self.Options, options, owner)
-
-
-def default_options(component: type[Component]) -> dict[str, Any]:
-    """Each option's default, or None where it has no fixed one."""
-    return {
-        field.name: field.default if isinstance(field.default, str | int | float | tuple) else None
-        for field in attrs.fields(component.Options)
-    }

@@ -24,7 +24,7 @@ class Candidates:
 
 
 class MemoryPolicy(Component, ABC):
-    """ProcessGroup dialogues. The core owns storage, quotas and shrinking."""
+    """Ranks dialogues. The core owns storage, quotas and shrinking."""
 
     kind = "memory"
     requires: frozenset[str] = frozenset()

@@ -1,5 +1,8 @@
 """`dst-cl plugins`."""
 
+from typing import Any
+
+import attrs
 import click
 
 import dst_cl
@@ -14,8 +17,6 @@ def plugins(as_json: bool) -> None:
 
     With --json, each one's options and their defaults are listed too.
     """
-    from dst_cl.hooks.component import default_options
-
     entries = sorted(dst_cl.Registry.installed().entries(), key=lambda entry: entry.kind)
     columns = ["kind", "name", "source", "description"]
     rows = [[getattr(entry, column) for column in columns] for entry in entries]
@@ -24,7 +25,15 @@ def plugins(as_json: bool) -> None:
         return
     print_json(
         [
-            dict(zip(columns, row, strict=True), options=default_options(entry.component))
+            dict(zip(columns, row, strict=True), options=_default_options(entry.component))
             for entry, row in zip(entries, rows, strict=True)
         ]
     )
+
+
+def _default_options(component: type[dst_cl.Component]) -> dict[str, Any]:
+    """Each option's default, or None where it has no fixed one."""
+    return {
+        field.name: field.default if isinstance(field.default, str | int | float | tuple) else None
+        for field in attrs.fields(component.Options)
+    }

@@ -1,1 +1,1 @@
-"""Downloading, checking and converting data."""
+"""Downloading, loading, checking and converting data."""

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dst_cl.data.dialogues import DONTCARE, Dialogue, domain_of, normalized
-from dst_cl.data.label_warnings import itemized_slots
 from dst_cl.data.schema import Parse, SlotType, items_of
+from dst_cl_tools.inspecting.labels import itemized_slots
 
 _FITTING = 0.9
 _LARGEST_ENUM = 8

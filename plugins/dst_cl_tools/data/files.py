@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Unpack
 
-from dst_cl.config.benchmarks import read_dialogues, source_of, with_schemas
+from dst_cl.config.benchmarks import source_of, with_schemas
 from dst_cl.config.layers import refuse_empty
 from dst_cl.config.settings import TableOptions, table_layer
 from dst_cl.data.files import PathLike, reading
@@ -14,6 +14,7 @@ from dst_cl.model.storage.atomic import write_json_lines
 from dst_cl.registry import Registry
 from dst_cl_tools.data.audit import Audit, audit
 from dst_cl_tools.data.draft import draft
+from dst_cl_tools.data.loading import read_dialogues
 
 
 def check_data(

@@ -1,15 +1,13 @@
 """Telling the values that a tracker was trained on from new ones, by their digests alone."""
 
-import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 
+from dst_cl import Inspector
 from dst_cl.data.dialogues import DONTCARE
 from dst_cl.data.streams import Task, value_digest
 from dst_cl.evaluation.scorer import JudgedTurn
 from dst_cl.model.tracker import Tracker
-
-logger = logging.getLogger(__name__)
 
 _FEW_NEW = 0.1
 
@@ -41,18 +39,22 @@ def new_value_outcomes(tracker: Tracker, turns: Iterable[JudgedTurn]) -> Sequenc
     ]
 
 
-def warn_of_familiar_values(tracker: Tracker, task: Task) -> None:
-    """A dev set that repeats the training values cannot show that new ones would be found."""
-    is_new, described = _novelty(tracker), tracker.schema.slot
-    labels = [label for each in task.dev for label in each.labels]
-    new = [
-        is_new(slot, ways)
-        for slot, ways in labels
-        if not described(slot).allowed and described(slot).type != "boolean"
-    ]
-    if sum(new) < _FEW_NEW * len(new):
-        logger.warning(
-            "Only %d of the %d dev values of '%s' are new to the model, so its dev JGA says little "
-            "about values that training lacks. Evaluate it on dialogues that hold some.",
-            *(sum(new), len(new), task.name),
-        )
+class NoveltyInspector(Inspector):
+    """Warns of a dev set that repeats the training values, and so cannot test new ones."""
+
+    name = "novelty"
+
+    def task_warnings(self, tracker: Tracker, task: Task) -> Iterator[str]:
+        is_new, described = _novelty(tracker), tracker.schema.slot
+        labels = [label for each in task.dev for label in each.labels]
+        new = [
+            is_new(slot, ways)
+            for slot, ways in labels
+            if not described(slot).allowed and described(slot).type != "boolean"
+        ]
+        if sum(new) < _FEW_NEW * len(new):
+            yield (
+                f"Only {sum(new)} of the {len(new)} dev values of '{task.name}' are new to the "
+                "model, so its dev JGA says little about values that training lacks. Evaluate it "
+                "on dialogues that hold some."
+            )

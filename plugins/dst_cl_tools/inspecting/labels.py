@@ -1,13 +1,25 @@
 """What in users' labels will be learned badly. `learn`, `run` and `data check` all say it."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
+from dst_cl import Inspector, Source
 from dst_cl.data.dialogues import DONTCARE, Dialogue, Turn, normalized
 from dst_cl.data.schema import Schema, items_of
 
 _NAMED = 5
 _FEWEST_ITEMIZED = 0.1
+
+
+class LabelInspector(Inspector):
+    """Warns of labels that will be learned badly."""
+
+    name = "labels"
+
+    def label_warnings(self, dialogues: Sequence[Dialogue], source: Source) -> Iterator[str]:
+        yield from partial_state_warnings(dialogues)
+        yield from label_warnings(dialogues, source.schema, source.slots).values()
 
 
 def label_warnings(
@@ -67,3 +79,17 @@ def itemized_slots(dialogues: Sequence[Dialogue]) -> list[str]:
 def _counted(counts: Counter[str]) -> str:
     worst = [f"{count} of {slot}" for slot, count in (+counts).most_common()]
     return ", ".join(worst[:_NAMED]) + (", and others" if worst[_NAMED:] else "")
+
+
+def partial_state_warnings(dialogues: Sequence[Dialogue]) -> Iterator[str]:
+    """In whole states, a filled slot is nearly always still filled a turn later."""
+    kept: defaultdict[str, list[bool]] = defaultdict(list)
+    for dialogue in dialogues:
+        for turn, later in pairwise(dialogue.turns):
+            kept[dialogue.task] += [slot in later.state for slot in turn.state]
+    for task, fates in kept.items():
+        if (lost := fates.count(False)) > len(fates) / 2:
+            yield (
+                f"{lost} of {len(fates)} values{f' in {task}' if task else ''} are gone one turn "
+                "later. Each turn needs the whole state, not only what changed."
+            )

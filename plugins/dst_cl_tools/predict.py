@@ -15,14 +15,14 @@ from dst_cl.data.dialogues import SPLITS, Dialogue, domains_of, text_digest
 from dst_cl.data.files import PathLike
 from dst_cl.data.user_tasks import with_known_slot_names
 from dst_cl.errors import InputError, unknown
-from dst_cl.evaluation.mistakes import Mistake, mistakes
 from dst_cl.evaluation.predictions import Prediction
 from dst_cl.evaluation.scorer import Scores, judged_turns, score_predictions
 from dst_cl.hooks.schemas import moment_of
 from dst_cl.hooks.sources import Source
-from dst_cl.model.novelty import new_value_outcomes
 from dst_cl.model.tracker import Tracker, trained_digests
 from dst_cl.registry import Registry
+from dst_cl_tools.inspecting.mistakes import Mistake, mistakes
+from dst_cl_tools.inspecting.novelty import new_value_outcomes
 
 logger = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""Warnings about users' data, and the analysis of a tracker's errors."""
