@@ -1,5 +1,6 @@
 """The hooks, each through a small component such as a third party would write."""
 
+import json
 from importlib.metadata import EntryPoint
 from typing import ClassVar
 
@@ -256,6 +257,43 @@ class TestALaterRelease:
     def test_a_run_records_the_options_for_its_benchmark(self, run, later, tasks, asked, recorded):
         results = run(tasks=tasks, starter=asked, epochs=1, registry=later)
         assert results.config["backbone"]["starter"] == recorded
+
+
+class Counting(dst_cl.Inspector):
+    name = "counting"
+
+    def label_warnings(self, dialogues, source):
+        yield f"{len(dialogues)} dialogues in {source.path.name}"
+
+    def task_warnings(self, tracker, task):
+        yield f"learned {task.name} with {len(tracker.slots)} slots"
+
+    def analyse(self, tracker, predictions, tasks, split):
+        return {"counted": len(predictions)}
+
+
+class TestInspectors:
+    def test_a_plugins_inspector_adds_to_the_analysis(self, run, registry):
+        known = dst_cl.Registry(registry.entries())
+        known.add(Counting)
+        results = run(tasks="taxi", epochs=1, registry=known)
+        analysis = json.loads((results.folder / "analysis.json").read_text())
+        assert analysis["counted"] == results.scores.turns
+        assert analysis.keys() == {"format", "mistakes", "slot_similarity", "counted"}
+
+    def test_learn_passes_on_its_warnings(self, registry, write_lines, caplog):
+        known = dst_cl.Registry(registry.entries())
+        known.add(Counting)
+        turns = [{"user": "To the zoo", "state": {"taxi-destination": "zoo"}}]
+        data = write_lines("one.jsonl", [{"id": "a", "turns": turns}])
+        dst_cl.learn(data, out="model", backbone="toy", epochs=1, progress=False, registry=known)
+        assert {"1 dialogues in one.jsonl", "learned taxi with 1 slots"} <= {*caplog.messages}
+
+    def test_a_run_without_any_trains_the_same_model(self, run, registry):
+        bare = dst_cl.Registry(each for each in registry.entries() if each.kind != "inspector")
+        without = run(tasks="taxi", epochs=1, registry=bare)
+        assert same_weights(without, run(tasks="taxi", epochs=1))
+        assert not (without.folder / "analysis.json").exists()
 
 
 def test_many_conversations_take_a_turn_together():

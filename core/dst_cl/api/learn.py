@@ -35,7 +35,7 @@ from dst_cl.hooks.sources import Source
 from dst_cl.hooks.transform import Transform
 from dst_cl.model.devices import Compute, memory_advice
 from dst_cl.model.storage.atomic import claimed, writing
-from dst_cl.model.storage.models import read_model_schema, read_slots, read_training_settings
+from dst_cl.model.storage.models import read_slots, read_training_settings
 from dst_cl.model.tracker import Tracker, trained_digests
 from dst_cl.registry import Registry
 from dst_cl.training.observers import progress_display
@@ -125,10 +125,9 @@ def learn(
         plan = _plan(file, flags, flatten(places), registry)
         if not (data or plan.settings.schema):
             raise InputError("There is nothing to learn. Give DATA, --schema FILE or both.")
-        known = read_model_schema(Path(source)) if source else Schema()
+        slots, known = read_slots(Path(source)) if source else ((), Schema())
         reading = table_layer({key: [*getattr(plan.settings, key)] for key in TABLE_OPTIONS})
-        origin = source_of(data, registry, plan.settings.encoding, reading)
-        origin = origin.knowing(read_slots(Path(source)) if source else ())
+        origin = source_of(data, registry, plan.settings.encoding, reading).knowing(slots)
         origin = with_schemas(origin, plan.settings.schema, registry, known)
         groups = origin.tasks() if data else {}
         described = _described_tasks(origin.schema, known, groups)

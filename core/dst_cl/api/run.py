@@ -29,6 +29,12 @@ from dst_cl.registry import Registry
 from dst_cl.training.observers import Observers, chosen_observers, observed, progress_display
 from dst_cl.training.processes import ProcessGroup
 
+_OWN_ARGUMENTS = (
+    *("config", "settings", "table"),
+    *("out", "resume", "observer", "progress", "registry"),
+)
+"""Every other argument of `run` is the setting of its name."""
+
 
 def run(
     *,
@@ -75,34 +81,8 @@ def run(
     stands for its class and options, and the run builds its own. Under torchrun, every process
     makes the same call and gets the same results.
     """
-    named = {
-        "benchmark": benchmark,
-        "data": data,
-        "schema": schema,
-        "encoding": encoding,
-        "tasks": tasks,
-        "split": split,
-        "order": order,
-        "from_model": from_model,
-        "backbone": backbone,
-        "encoder": encoder,
-        "starter": starter,
-        "method": method,
-        "transform": transform,
-        "memory": memory,
-        "memory_size": memory_size,
-        "replay": replay,
-        "distill": distill,
-        "regularizer": regularizer,
-        "epochs": epochs,
-        "batch_size": batch_size,
-        "lr": lr,
-        "seed": seed,
-        "device": device,
-        "eval_split": eval_split,
-        "forward_transfer": forward_transfer,
-        "preset": preset,
-    }
+    arguments = dict(locals())
+    named = {name: value for name, value in arguments.items() if name not in _OWN_ARGUMENTS}
     refuse_empty({**named, "config": config, "out": out})
     flags = flatten(named) | table_layer(table) | flatten(settings or {})
     registry = Registry((registry or Registry.installed()).entries())

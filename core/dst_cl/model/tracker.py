@@ -11,11 +11,11 @@ from threading import Lock
 from typing import Any
 
 import torch
-from attrs import asdict, define, evolve, field, fields_dict
+from attrs import asdict, define, evolve, field
 
 from dst_cl.config.recipe import listed_section
-from dst_cl.data.dialogues import ByTask, Dialogue, domain_of, domains_of, numbered, text_digest
-from dst_cl.data.schema import Schema, Value
+from dst_cl.data.dialogues import Dialogue, domain_of, domains_of, numbered, text_digest
+from dst_cl.data.schema import Value
 from dst_cl.data.slot_names import Renaming, SlotNames
 from dst_cl.data.streams import (
     LearnedTask,
@@ -27,10 +27,10 @@ from dst_cl.data.streams import (
     value_digest,
 )
 from dst_cl.errors import InputError, unknown
-from dst_cl.evaluation.calibration import Scaling, scaled
+from dst_cl.evaluation.calibration import scaled
 from dst_cl.evaluation.predictions import Prediction
 from dst_cl.evaluation.scorer import Scores, score_predictions
-from dst_cl.hooks.backbone import Backbone, Exchange, Tracked
+from dst_cl.hooks.backbone import Exchange, Tracked
 from dst_cl.hooks.schemas import ValueParser, moment_of, parse_with
 from dst_cl.hooks.transform import Transform
 from dst_cl.model.architecture import Architecture, apply_transform
@@ -44,31 +44,11 @@ _CONVERSATIONS_AT_ONCE = 32
 
 
 @define(eq=False, repr=False, kw_only=True)
-class Tracker:
+class Tracker(SavedModel):
     """A run makes one, and `Tracker.load` opens it. The constructor is not public."""
 
-    backbone: Backbone
-    architecture: Architecture
-    protocol: Protocol
     device: torch.device
-    tasks: tuple[LearnedTask, ...] = ()
-    memory: ByTask = field(factory=dict)
-    checks: ByTask = field(factory=dict)
-    """Dialogues of each task that were never trained on, for the regression gate."""
-    memory_choice: dict[str, Any] = field(factory=dict)
-    """The policy and the budget that last chose the memory."""
-    training_settings: dict[str, Any] = field(factory=dict)
-    """The method that it last learned with, as settings. `learn` goes on with them."""
-    regularizer_states: dict[str, dict[str, Any]] = field(factory=dict)
-    """The state of each regularizer, and of each distiller that keeps one."""
-    schema: Schema = field(factory=Schema)
-    """What its tasks have said of their slots. A later task's description wins."""
-    calibration: dict[str, Scaling] = field(factory=dict)
-    """For each domain that had dev dialogues, by the backbone's name for it."""
     parsers: tuple[ValueParser, ...] = ()
-    transforms: tuple[Transform, ...] = ()
-    names: SlotNames = field(factory=SlotNames)
-    """Which slots were renamed or removed after the backbone learned them."""
     _lock: Lock = field(factory=Lock)
 
     @classmethod
@@ -86,12 +66,7 @@ class Tracker:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a new model folder, whole or not at all."""
-        saved = SavedModel(**{name: getattr(self, name) for name in fields_dict(SavedModel)})
-        write_model(Path(folder).expanduser(), saved)
-
-    @property
-    def slots(self) -> tuple[str, ...]:
-        return slots_of(self.tasks)
+        write_model(Path(folder).expanduser(), self)
 
     @property
     def habits(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from attrs import asdict, frozen
+from attrs import asdict, define, field
 
 from dst_cl._version import __version__
 from dst_cl.config.history import with_former_defaults
@@ -14,7 +14,7 @@ from dst_cl.data.documents import FORMAT, check_format, check_seal, converter, s
 from dst_cl.data.files import read_json, reading
 from dst_cl.data.schema import Schema
 from dst_cl.data.slot_names import SlotNames
-from dst_cl.data.streams import LearnedTask, Protocol
+from dst_cl.data.streams import LearnedTask, Protocol, slots_of
 from dst_cl.errors import InputError
 from dst_cl.evaluation.calibration import Scaling
 from dst_cl.hooks.backbone import Backbone
@@ -29,21 +29,34 @@ from dst_cl.registry import Registry
 _MANIFEST = "model.json"
 
 
-@frozen
+@define(eq=False, repr=False, kw_only=True)
 class SavedModel:
+    """All of a tracker that its folder holds."""
+
     backbone: Backbone
     architecture: Architecture
     protocol: Protocol
-    tasks: tuple[LearnedTask, ...]
-    memory: ByTask
-    checks: ByTask
-    memory_choice: dict[str, Any]
-    training_settings: dict[str, Any]
-    regularizer_states: dict[str, dict[str, Any]]
-    schema: Schema
-    calibration: dict[str, Scaling]
-    transforms: tuple[Transform, ...]
-    names: SlotNames
+    tasks: tuple[LearnedTask, ...] = ()
+    memory: ByTask = field(factory=dict)
+    checks: ByTask = field(factory=dict)
+    """Dialogues of each task that were never trained on, for the regression gate."""
+    memory_choice: dict[str, Any] = field(factory=dict)
+    """The policy and the budget that last chose the memory."""
+    training_settings: dict[str, Any] = field(factory=dict)
+    """The method that it last learned with, as settings. `learn` goes on with them."""
+    regularizer_states: dict[str, dict[str, Any]] = field(factory=dict)
+    """The state of each regularizer, and of each distiller that keeps one."""
+    schema: Schema = field(factory=Schema)
+    """What its tasks have said of their slots. A later task's description wins."""
+    calibration: dict[str, Scaling] = field(factory=dict)
+    """For each domain that had dev dialogues, by the backbone's name for it."""
+    transforms: tuple[Transform, ...] = ()
+    names: SlotNames = field(factory=SlotNames)
+    """Which slots were renamed or removed after the backbone learned them."""
+
+    @property
+    def slots(self) -> tuple[str, ...]:
+        return slots_of(self.tasks)
 
 
 def write_model(folder: Path, model: SavedModel) -> None:
@@ -117,16 +130,12 @@ def read_fingerprint(folder: Path) -> str:
         return str(manifest["checksums"]["weights.safetensors"])
 
 
-def read_model_schema(folder: Path) -> Schema:
+def read_slots(folder: Path) -> tuple[tuple[str, ...], Schema]:
+    """A model's slots, and what it has been told of them."""
     folder, manifest = read_manifest(folder)
     with reading(folder, "a whole model"):
-        return converter.structure(manifest["schema"], Schema)
-
-
-def read_slots(folder: Path) -> tuple[str, ...]:
-    folder, manifest = read_manifest(folder)
-    with reading(folder, "a whole model"):
-        return tuple(slot for task in manifest["tasks"] for slot in task["slots"])
+        slots = tuple(slot for task in manifest["tasks"] for slot in task["slots"])
+        return slots, converter.structure(manifest["schema"], Schema)
 
 
 def read_training_settings(folder: Path, registry: Registry) -> dict[str, Any]:
@@ -157,17 +166,19 @@ def read_model(
             backbone.load_state_dict(load_weights(folder / "weights.safetensors"))
         except RuntimeError as error:
             raise InputError(f"{folder}: the weights do not fit the model. {error}") from error
+        memory, checks = read_stored(folder, manifest["format"])
         return SavedModel(
-            backbone.to(device).eval(),
-            architecture,
-            fill_options(Protocol, manifest["protocol"], "protocol"),
-            converter.structure(manifest["tasks"], tuple[LearnedTask, ...]),
-            *read_stored(folder, manifest["format"]),
-            dict(manifest["memory_choice"]),
-            with_former_defaults(manifest["training_settings"], registry),
-            load_tree(folder / "regularizers.safetensors", device),
-            converter.structure(manifest["schema"], Schema),
-            converter.structure(manifest.get("calibration", {}), dict[str, Scaling]),
-            transforms,
-            converter.structure(manifest.get("names", {}), SlotNames),
+            backbone=backbone.to(device).eval(),
+            architecture=architecture,
+            protocol=fill_options(Protocol, manifest["protocol"], "protocol"),
+            tasks=converter.structure(manifest["tasks"], tuple[LearnedTask, ...]),
+            memory=memory,
+            checks=checks,
+            memory_choice=dict(manifest["memory_choice"]),
+            training_settings=with_former_defaults(manifest["training_settings"], registry),
+            regularizer_states=load_tree(folder / "regularizers.safetensors", device),
+            schema=converter.structure(manifest["schema"], Schema),
+            calibration=converter.structure(manifest.get("calibration", {}), dict[str, Scaling]),
+            transforms=transforms,
+            names=converter.structure(manifest.get("names", {}), SlotNames),
         )
