@@ -117,8 +117,8 @@ def load_stream(benchmark: Benchmark, layer: Layer, registry: Registry) -> Strea
     source = with_schemas(source, layer.get("schema"), registry)
     stream = benchmark.load(evolve(source, splits=splits))
     tasks = {task.name: with_schema(task, source.schema) for task in stream.tasks}
-    users = [each for task in stream.tasks if task.partial_labels for each in task.train]
-    inspect_labels(users, source, registry)
+    if users := [each for task in stream.tasks if task.partial_labels for each in task.train]:
+        inspect_labels(users, source, registry)
     chosen = fill_options(Settings, {"tasks": layer.get("tasks", ())}, "run").tasks or tuple(tasks)
     for name, times in Counter(chosen).items():
         if name not in tasks:
