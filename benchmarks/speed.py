@@ -117,7 +117,7 @@ def tracked_turn(tracker: dst_cl.Tracker, dialogues: Sequence[dst_cl.Dialogue]) 
 
 def real_tokens(example: dst_cl.Example) -> int:
     if turns := getattr(example.content, "turns", None):  # The pointer's examples are dialogues.
-        return sum(len(turn.table) for turn in turns)
+        return sum(len(turn.ids) for turn in turns)
     return example.length
 
 

@@ -75,7 +75,7 @@ def small(encoder, seq2seq):
     return {
         "somdst": {"backbone.encoder": encoder},
         "trade": {"backbone.width": 32, "backbone.word_pieces": ""},
-        "pointer": {"backbone.encoder": encoder, "backbone.width": 32},
+        "pointer": {"backbone.encoder": encoder, "backbone.width": 32, "backbone.augment": 8},
         "t5": {"backbone.encoder": seq2seq, "backbone.max_value_tokens": 2},
         "toy": {},
     }

@@ -74,9 +74,9 @@ def test_values_come_back_as_typed(backbone):
 
 
 def test_a_value_that_no_text_holds_is_spelled_as_in_training(backbone):
-    dialogues = [Dialogue("d", [said("yes please", a_x="Wi-Fi 5G")])]
+    dialogues = [Dialogue("d", [said("yes please", a_x="Wi-Fi")])] * 2
     overfit(grown(backbone, ["a-x"], dialogues), ["a-x"], dialogues, steps=120, lr=1e-2)
-    assert tracked(backbone, ["a-x"], "yes please").state == {"a-x": "Wi-Fi 5G"}
+    assert tracked(backbone, ["a-x"], "yes please").state == {"a-x": "Wi-Fi"}
 
 
 def test_a_value_is_carried_corrected_dropped_and_left_open(backbone):

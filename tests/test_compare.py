@@ -258,7 +258,6 @@ def test_changed_settings_are_refused_before_anything_trains(compare):
         (None, {"memory_sizes": [1], "memory_size": 2}, "--memory-sizes or --memory-size"),
         (None, {"methods": "finetune", "memory_sizes": [5, 9]}, "no run .* keeps a memory"),
         (None, {"methods": "emr", "memory_sizes": [-1]}, "'memory_size' must be >= 0"),
-        (None, {"orders": [1, 2]}, "Unknown toy benchmark setting 'order'"),
         (None, {"benchmark": Ordered(), "orders": [1, 2], "tasks": "bus,taxi"}, "the same run"),
         (None, {"methods": "emr", "baseline": "gem"}, "Unknown baseline 'gem'"),
         (None, {"metrics": "whole"}, "Did you mean 'whole_jga'"),

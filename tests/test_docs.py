@@ -148,7 +148,7 @@ def anchors(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)", text(page)):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", text(page)):
         path = page.parent / target if target else page
         assert path.exists()
         assert not anchor or anchor in anchors(path)

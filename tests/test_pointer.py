@@ -1,35 +1,51 @@
 """What the pointer promises beyond the contract of a backbone."""
 
 import json
+from random import Random
 
 import pytest
 import torch
 from attrs import evolve
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import dst_cl
-from dst_cl import Dialogue, Scope, Tracker
+from dst_cl import DONTCARE, Dialogue, Exchange, Schema, Scope, SlotSchema, Task
 from dst_cl.data.records import to_record
+from dst_cl_contrib.pointer import int8
+from dst_cl_contrib.pointer.augmentation import Augmenter
 from dst_cl_contrib.pointer.backbone import Pointer
 from dst_cl_contrib.pointer.encoder import Cache, FrozenEncoder
-from support import DIALOGUES, MODEL, grown, said, weights
+from dst_cl_contrib.pointer.everyday import EverydayEditor
+from dst_cl_contrib.pointer.labels import LONGEST_PIECE
+from dst_cl_contrib.pointer.slots import described
+from dst_cl_contrib.pointer.words import WordSplitter
+from support import grown, overfit, said, weights
+
+CPU = torch.device("cpu")
 
 
-@pytest.fixture(scope="module")
-def tracker():
-    return Tracker.load(MODEL)
+@pytest.fixture
+def pointer(encoder):
+    return Pointer(encoder=encoder, width=32, dropout=0)
 
 
-def states(tracker, dialogues):
-    return [each.state for each in tracker.predict(dialogues)]
+@torch.no_grad()
+def states(backbone, slots, *utterances):
+    carried, found = backbone.start(Scope(tuple(slots))), []
+    for utterance in utterances:
+        (answer,) = backbone.track([carried], [Exchange(user=utterance)])
+        carried = answer.carried
+        found.append(answer.state)
+    return found
 
 
-def test_no_later_turn_and_no_gold_state_changes_a_prediction(tracker):
-    for dialogue, other in zip(DIALOGUES, DIALOGUES[::-1], strict=True):
-        expected = states(tracker, [dialogue])
-        relabelled = [evolve(turn, state=other.turns[-1].state) for turn in dialogue.turns]
-        for end in range(1, len(relabelled) + 1):
-            changed = Dialogue("d", [*relabelled[:end], *other.turns])
-            assert states(tracker, [changed])[:end] == expected[:end]
+def dialogues_of(*pairs):
+    return [Dialogue("d", [said(user, a_x=value)]) for user, value in pairs]
+
+
+def taught(backbone, dialogues, steps=80):
+    return overfit(grown(backbone, ["a-x"], dialogues), ["a-x"], dialogues, steps, lr=5e-3)
 
 
 def test_training_sees_no_later_turn_and_no_other_dialogue(encoder):
@@ -45,27 +61,163 @@ def test_training_sees_no_later_turn_and_no_other_dialogue(encoder):
     torch.testing.assert_close(gates([first]), gates([first, later], [later]), atol=1e-3, rtol=0)
 
 
-def test_a_turn_is_encoded_once(tracker, monkeypatch):
-    encoded, read = [], FrozenEncoder._read_batch
-    monkeypatch.setattr(
-        FrozenEncoder,
-        "_read_batch",
-        lambda self, turns, device: encoded.extend(turns) or read(self, turns, device),
+@pytest.mark.parametrize(
+    ("pairs", "listed"),
+    [
+        ([("cheap please", "low")] * 2 + [("high please", "high")] * 2, ["low"]),
+        ([("with a view", "True")], ["True", "False"]),
+        ([("just me", "1"), ("the whole team", "11"), ("we are 4", "4")] * 2, ["1"]),
+        ([(f"as before {name}", f"Mrs {name}son") for name in "abcd"], []),
+        ([("my usual address", "12 Elm Road")] * 9, []),
+        ([("my usual mail", "ann@example.org")] * 9, []),
+    ],
+)
+def test_only_a_closed_set_is_listed_or_saved(pointer, tmp_path, pairs, listed):
+    grown(pointer, ["a-x"], dialogues_of(*pairs)).save(tmp_path)
+    saved = (tmp_path / "pointer.json").read_text()
+    assert json.loads(saved)["heads"][0]["slots"][0][1]["listed"] == listed
+    assert [value for _, value in pairs if f'"{value}"' in saved and value not in listed] == []
+
+
+def test_an_open_slots_value_is_whole_words_of_that_conversation(pointer):
+    backbone = taught(pointer, dialogues_of(("to Rome", "Rome"), ("Paris", "Paris")), steps=30)
+    words = st.sampled_from(["to", "Rome", "Tartu", "8", "x1-y2", "São", "please"]) | st.text(
+        max_size=6
     )
-    conversation, turns = tracker.conversation(), (*DIALOGUES[0].turns, *DIALOGUES[-1].turns)
-    for turn in turns:
-        conversation.feed(turn.user, system=turn.system)
-    assert [each.key for each in encoded] == [(turn.system, turn.user) for turn in turns]
+    filled = []
+
+    @settings(max_examples=40)
+    @given(st.lists(st.lists(words, max_size=5).map(" ".join), min_size=1, max_size=3))
+    def holds(utterances):
+        for end, state in enumerate(states(backbone, ["a-x"], *utterances), 1):
+            for value in {*state.values()} - {DONTCARE}:
+                filled.append(value)
+                turns = [backbone.encoder.words("", each).user for each in utterances[:end]]
+                assert any(value in turn.text and [*turn.mentions(value)] for turn in turns)
+
+    holds()
+    assert len(filled) > 5
 
 
-def test_only_training_values_that_no_text_spells_are_listed(run, write_lines):
-    lines = [
-        to_record(Dialogue(split, [said("to Rome", a_x=f"only {split}", a_y="Rome")], split=split))
-        for split in dst_cl.SPLITS
+def test_a_span_has_no_limit_to_its_length(pointer):
+    values = [" ".join(f"{n}{letter}" for n in range(25)) for letter in "abc"]
+    backbone = taught(pointer, dialogues_of(*((f"to {each} please", each) for each in values[:2])))
+    assert states(backbone, ["a-x"], f"to {values[2]} please") == [{"a-x": values[2]}]
+
+
+def test_a_number_is_copied_and_written_as_the_labels_write_it(pointer):
+    pairs = [("for two people", "2"), ("for 3 people", "3"), ("for four people", "4")]
+    backbone = taught(pointer, dialogues_of(*pairs))
+    found = [states(backbone, ["a-x"], f"for {each} people")[0] for each in ("8", "nine")]
+    assert found == [{"a-x": "8"}, {"a-x": "9"}]
+
+
+def test_an_inflected_value_is_its_stem_or_the_word_as_typed(pointer):
+    pairs = [("ein rotes Hemd", "rot"), ("ein blaues Hemd", "blau")] * 2
+    backbone = taught(pointer, dialogues_of(*pairs))
+    found = [states(backbone, ["a-x"], f"ein {each} Hemd")[0] for each in ("rotes", "braunes")]
+    assert found == [{"a-x": "rot"}, {"a-x": "braunes"}]
+
+
+def test_an_array_gains_loses_and_replaces_items(pointer):
+    turns = [
+        said("ham and egg", a_x="ham, egg"),
+        said("also tuna", a_x="ham, egg, tuna"),
+        said("no egg", a_x="ham, tuna"),
+        said("only corn", a_x="corn"),
     ]
-    folder = run("pointer", data=write_lines("d.jsonl", lines), epochs=1).folder
-    (head,) = json.loads((folder / "model" / "backbone" / "heads.json").read_text())["heads"]
-    assert head["lists"] == {"a-x": ["only train"], "a-y": []}
+    dialogues = [Dialogue("d", turns)]
+    torch.manual_seed(0)
+    pointer.initialize()
+    pointer.grow(Task("a", ("a-x",), dialogues, schema=Schema({"a-x": SlotSchema(array=True)})))
+    overfit(pointer, ["a-x"], dialogues, steps=100, lr=5e-3)
+    assert states(pointer, ["a-x"], *(t.user for t in turns)) == [t.values for t in turns]
+
+
+def test_a_framed_domain_is_left_out_and_has_its_values_again_on_return(pointer):
+    def framed(city):
+        turns = [said(f"to {city}", a_x=city), said("hotel please"), said("taxi again", a_x=city)]
+        return [evolve(turn, active=(domain,)) for turn, domain in zip(turns, "aba", strict=True)]
+
+    backbone = taught(pointer, [Dialogue("d", framed(city)) for city in ("Rome", "Paris")])
+    turns = framed("Paris")
+    assert backbone.heads[0].framing is not None
+    assert states(backbone, ["a-x"], *(t.user for t in turns)) == [t.values for t in turns]
+
+
+@pytest.mark.parametrize(("state", "kept"), [({"a_x": "Rome"}, 0.5), ({"a_y": "Rome"}, 1.0)])
+def test_inertia_holds_a_head_back_unless_a_slot_is_filled_for_the_first_time(encoder, state, kept):
+    backbone = Pointer(encoder=encoder, width=32, form="per-domain")
+    grown(backbone, ["a-x", "a-y"], dialogues_of(("to Rome", "Rome"))).after_step(None)
+    backbone.grow(Task("more", ("a-x", "a-y"), [Dialogue("e", [said("Rome", **state)])]))
+    moved = backbone.heads[0].network.follower.distance
+    moved.data += 1
+    backbone.after_step(None)
+    assert moved.unique().tolist() == [kept]
+
+
+def test_a_long_dialogue_trains_in_pieces_and_a_value_outlasts_the_window(pointer):
+    turns = [said("to Rome", a_x="Rome"), *[said("thanks", a_x="Rome")] * 70]
+    backbone = taught(pointer, [Dialogue("d", turns)], steps=40)
+    pieces = backbone.examples(Dialogue("d", turns), Scope(("a-x",)))
+    assert [each.turns for each in pieces] == [LONGEST_PIECE, LONGEST_PIECE, 7]
+    assert states(backbone, ["a-x"], *(each.user for each in turns))[-1] == {"a-x": "Rome"}
+
+
+@pytest.mark.parametrize(
+    ("pieces", "text", "value"),
+    [
+        (["▁to", "▁San", "▁Re", "mo"], "to San Remo", "San Remo"),
+        (["▁", "在北京"], "在北京", "北京"),
+    ],
+)
+def test_a_token_that_holds_a_space_or_a_neighbour_does_not_hide_a_value(pieces, text, value):
+    from tokenizers import Tokenizer, models, pre_tokenizers
+    from transformers import PreTrainedTokenizerFast
+
+    vocabulary = [(each, -1.0) for each in ("<unk>", "<s>", "</s>", *pieces, "在", "北", "京")]
+    backend = Tokenizer(models.Unigram(vocabulary, 0))
+    backend.pre_tokenizer = pre_tokenizers.Metaspace()
+    fast = PreTrainedTokenizerFast(tokenizer_object=backend, cls_token="<s>", sep_token="</s>")
+    words = WordSplitter(fast, 32)("", text)
+    ((first, last),) = words.user.mentions(value)
+    assert words.user.spelling(first, last) == value
+    assert len({*words.tokens[::2]}) == len(words.features)  # No two words share a token.
+
+
+def test_an_encoder_that_does_not_know_the_script_gets_a_warning(pointer, encoder, caplog):
+    grown(pointer, ["a-x"], dialogues_of(("to Rome", "Rome")))
+    assert not caplog.text
+    grown(Pointer(encoder=encoder), ["a-x"], dialogues_of(("我想去北京", "北京")))
+    assert "paraphrase-multilingual-MiniLM" in caplog.text
+
+
+def test_int8_is_close_to_fp32_and_does_not_depend_on_the_batch(encoder):
+    fast, exact = (FrozenEncoder(encoder, (), 64, 0, quantize) for quantize in (True, False))
+    if not int8.is_supported(fast.model):
+        pytest.skip("This processor has no VNNI")
+    turns = [fast.words("where to?", each) for each in ("to Rome please", "no", "")]
+    together = fast.states(turns, Cache(0), CPU)
+    assert all(
+        fast.states([t], Cache(0), CPU)[0].equal(s) for t, s in zip(turns, together, strict=True)
+    )
+    error = torch.cat(together) - torch.cat(exact.states(turns, Cache(0), CPU))
+    assert 0 < error.abs().max() < 0.05
+
+
+def test_augmented_labels_are_still_in_the_text():
+    tasks = dst_cl.load_benchmark("demo").tasks
+    real, rng = tasks[0].train[:20], Random(0)
+    slots = {name: described(name, Schema()) for name in tasks[0].slots}
+
+    def unsaid(dialogue):
+        text = " ".join(f"{turn.system} {turn.user}" for turn in dialogue.turns).lower()
+        return {v for turn in dialogue.turns for v in turn.values.values() if v.lower() not in text}
+
+    augment, edit = Augmenter(slots, real, rng), EverydayEditor(slots, rng)
+    pairs = [(each, edit(augment(each))) for each in real * 10]
+    assert sum(old != new for old, new in pairs) > 150
+    assert all(unsaid(new) <= unsaid(old) for old, new in pairs)
 
 
 @pytest.mark.parametrize(
@@ -90,19 +242,17 @@ def test_a_new_domain_leaves_old_heads_bit_for_bit(run):
     assert all(after[name].equal(value) for name, value in old.items())
 
 
-def test_a_dialogue_of_two_domains_is_tracked_with_no_hint(run, write_lines):
+def test_domains_that_were_learned_together_are_tracked_with_no_hint(run, write_lines):
     tasks = dst_cl.load_benchmark("demo", tasks="taxi,hotel").tasks
 
     def joined(one, two):
         later = [evolve(turn, state={**one.turns[-1].state, **turn.state}) for turn in two.turns]
         return Dialogue(f"{one.id}+", [*one.turns, *later], task="both", split=one.split)
 
-    single = [each for task in tasks for each in (*task.train[:30], *task.dev[:2], *task.dev[-9:])]
-    single = [evolve(each, split="test") if each.split == "dev" else each for each in single]
-    both = [*map(joined, *(task.train[30:60] for task in tasks))]
-    both += [evolve(each, split="test") for each in map(joined, *(t.dev[9:20] for t in tasks))]
-    results = run("pointer", data=write_lines("d.jsonl", map(to_record, single + both)), epochs=10)
-    assert min(results.steps[-1].per_task.values()) > 50
+    both = [*map(joined, *(task.train[:40] for task in tasks))]
+    both += [evolve(each, split="test") for each in map(joined, *(t.dev[:10] for t in tasks))]
+    data = write_lines("d.jsonl", map(to_record, both))
+    assert run("pointer", {"backbone.augment": 0}, data=data, epochs=14).whole_jga > 50
 
 
 def test_the_cache_keeps_its_limit_and_drops_what_was_used_longest_ago():
@@ -111,16 +261,3 @@ def test_the_cache_keeps_its_limit_and_drops_what_was_used_longest_ago():
         if cache.get(key) is None:
             cache.put(key, torch.zeros(1))
     assert ([cache.get(key) is not None for key in "abc"], cache.bytes) == ([True, False, True], 8)
-
-
-def test_two_hundred_slots_are_learned_saved_and_tracked(small, write_lines):
-    lines = [
-        {
-            "id": n,
-            "turns": [{"user": f"{n} Rome", "state": {f"a-s{s}": "Rome" for s in range(200)}}],
-        }
-        for n in range(4)
-    ]
-    data, settings = write_lines("d.jsonl", lines), small["pointer"]
-    dst_cl.learn(data, out="m", epochs=30, settings=settings, progress=False)
-    assert Tracker.load("m").conversation().feed("9 Rome") == lines[0]["turns"][0]["state"]

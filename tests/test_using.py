@@ -46,6 +46,17 @@ def test_a_released_model_opens_predicts_as_it_did_and_learns_on(cli, monkeypatc
     assert cli("learn", DATA, *flags).exit_code == 0
 
 
+def test_a_model_and_a_run_of_format_2_open_whole(cli):
+    folder = FIXTURES.parent / "format-2"
+    expected = lines((folder / "pointer.jsonl").read_text())
+    printed = lines(cli("predict", folder / "pointer", DATA, "--now", "2027-03-01T12:00:00").stdout)
+    assert [{key: line[key] for key in expected[0]} for line in printed] == expected
+    assert Tracker.load(folder / "pointer").schema.slot("taxi-seats").type == "integer"
+    flags = ["--from", folder / "pointer", "--out", "next", "--epochs", 1]
+    assert cli("learn", DATA, *flags).exit_code == 0
+    assert "85.71" in cli("report", folder / "run", "--out", "report.html").stdout
+
+
 class TestConversations:
     def states(self, tracker, dialogue):
         conversation = tracker.conversation()

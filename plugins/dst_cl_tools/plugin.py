@@ -51,6 +51,11 @@ def dst_cl_commands() -> list[Command]:
             "dst_cl_tools.commands.compare:report",
             "Summarise finished runs, in tables and in one HTML file.",
         ),
+        Command(
+            "starter",
+            "dst_cl_tools.commands.starter:starter",
+            "Train a starter for the pointer from public dialogues.",
+        ),
         Command("data", "dst_cl_tools.commands.data:data", "Fetch, inspect and convert dialogues."),
         Command("slots", "dst_cl_tools.commands.slots:slots", "List, rename and remove slots."),
         Command(

@@ -1,1 +1,1 @@
-"""A fast tracker: small heads that point into the states of a frozen encoder."""
+"""The default tracker: small heads that point into the states of a frozen encoder."""

@@ -1,16 +1,17 @@
-"""The pointer as a backbone: which heads there are, which of them learn, and which speak."""
+"""The pointer as a backbone: which heads there are, and what each of them learns from."""
 
 import json
+import logging
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from itertools import chain
+from itertools import cycle, islice
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import torch
-from attrs import evolve, field, frozen
-from attrs.validators import ge, lt
+from attrs import evolve
 from torch import Tensor, nn
 
 from dst_cl import (
@@ -18,6 +19,7 @@ from dst_cl import (
     Dialogue,
     Example,
     Exchange,
+    InputError,
     Output,
     Phase,
     Scope,
@@ -28,26 +30,35 @@ from dst_cl import (
     read_json,
     to_device,
 )
-from dst_cl_contrib.pointer.batches import Labelled, gold_of, hints_of, label, lay_out
+from dst_cl_contrib.pointer import routing
+from dst_cl_contrib.pointer.augmentation import Augmenter
+from dst_cl_contrib.pointer.batches import Question, ask
+from dst_cl_contrib.pointer.conversation import Carried, Heads
 from dst_cl_contrib.pointer.encoder import FrozenEncoder
-from dst_cl_contrib.pointer.head import Head
-from dst_cl_contrib.pointer.passes import Job, forward
-from dst_cl_contrib.pointer.reader import Shape
+from dst_cl_contrib.pointer.everyday import EverydayEditor
+from dst_cl_contrib.pointer.head import Head, Network
+from dst_cl_contrib.pointer.labels import Labelled, label
+from dst_cl_contrib.pointer.options import NARROW, NO_STARTER, PointerOptions
+from dst_cl_contrib.pointer.passes import Job, count_rows, forward, job_of
+from dst_cl_contrib.pointer.reader import Queries, Shape
 from dst_cl_contrib.pointer.router import Router
-from dst_cl_contrib.pointer.tokens import Tokens
-from dst_cl_contrib.pointer.tracking import Thread, advance
+from dst_cl_contrib.pointer.slots import Slot, described, relearned, with_data
+from dst_cl_contrib.pointer.starter import Starter, read_card
+from dst_cl_contrib.pointer.words import Words
 
-_DIALOGUES_READ_AT_ONCE = 128
+logger = logging.getLogger(__name__)
 
-
-@frozen(eq=False)
-class _Conversation:
-    scope: Scope
-    turns: tuple[Tokens, ...] = ()
-    states: tuple[Tensor, ...] = ()
-    """Kept so that a head can join late without the history being encoded again."""
-    cues: Tensor | None = None
-    threads: Mapping[int, Thread] = field(factory=dict)
+_GENTLE = 0.4
+"""The share of the learning rate for a head that comes from a starter."""
+_BRIEF = 0.5
+"""Its share of the epochs and of `min_updates`."""
+_MANY_DIALOGUES = 500
+"""With more, a head has more to learn than any starter knows, so it takes all the epochs."""
+_FEW_DIALOGUES = 30
+_INERTIA_OF_A_STARTER = 0.3
+"""A few dialogues would overwrite what a starter knows, so a head ends this far back toward it."""
+_MOST_UNKNOWN = 0.1
+_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 class Pointer(Backbone):
@@ -55,70 +66,119 @@ class Pointer(Backbone):
 
     name = "pointer"
     defaults: ClassVar[Mapping[str, Any]] = {
-        "epochs": 8,
-        "min_updates": 600,
+        "epochs": 6,
+        "min_updates": 400,
         "batch_size": 4,
         "lr": 3e-3,
-        "precision": "fp32",
     }
     recommended: ClassVar[Mapping[str, Any]] = {"method": "emr", "backbone": {"form": "per-domain"}}
-    adjustable = frozenset({"dropout", "cache_mb", "inertia", "veto"})
+    adjustable = frozenset(
+        {"dropout", "cache_mb", "inertia", "veto", "augment", "spelling", "int8"}
+    )
+    former_defaults: ClassVar[Mapping[str, Any]] = {"design": 1, "starter": NO_STARTER}
+    Options = PointerOptions
+    options: PointerOptions
 
-    @frozen
-    class Options:
-        encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
-        form: Literal["shared", "per-domain"] = "shared"
-        layers: tuple[int, ...] = ()
-        """The encoder's layers that heads read. By default, those 1/3 and 5/6 of the way up."""
-        width: int = field(default=128, validator=ge(1))
-        dropout: float = field(default=0.1, validator=[ge(0), lt(1)])
-        inertia: float = field(default=0.5, validator=[ge(0), lt(1)])
-        veto: float = field(default=0.3, validator=[ge(0), lt(1)])
-        router_width: int = field(default=1024, validator=ge(2))
-        max_length: int = field(default=256, validator=ge(16))
-        max_value_tokens: int = field(default=16, validator=ge(1))
-        cache_mb: int = field(default=2048, validator=ge(0))
+    def __new__(cls, **options: Any) -> Any:
+        """Models of format 1 have the first design, whose weights this one cannot take."""
+        if options.get("design") == 1:
+            from dst_cl_contrib.pointer_v1.backbone import PointerV1
 
-    options: Options
+            return PointerV1(**options)
+        return super().__new__(cls)
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._shared = self.options.form == "shared"
         self.provides = frozenset({"slot_features", "gate_logits", *["summary"] * self._shared})
+        self._seen: set[str] = set()
+        """The domains whose dialogues its weights have met, the starter's included."""
         self._learning: list[int] = []
         self._focus: int | None = None
-        self._before: dict[str, Tensor] = {}
+        self._before: dict[str, tuple[Tensor, float]] = {}
+        self._questions: dict[tuple[int, tuple[str, ...]], Question] = {}
+
+    @classmethod
+    def options_for_benchmark(
+        cls, options: Mapping[str, Any], domains: frozenset[str], explicit: frozenset[str]
+    ) -> Mapping[str, Any]:
+        def seen_by(starter: str) -> frozenset[str]:
+            return domains.intersection(
+                () if starter == NO_STARTER else read_card(starter)["domains"]
+            )
+
+        starter = options["starter"]
+        if not seen_by(starter):
+            return options
+        if "starter" in explicit:
+            raise InputError(
+                f"The starter '{starter}' has seen dialogues of "
+                f"{', '.join(sorted(seen_by(starter)))}, which this run scores. Give --starter "
+                "none, or a starter that leaves them out."
+            )
+        return {**options, "starter": NO_STARTER if seen_by(NARROW) else NARROW}
 
     def initialize(self) -> None:
-        self._assemble(self.options.encoder, self.options.layers, [{"name": ""}] * self._shared)
+        options = self.options
+        starter = None if options.starter == NO_STARTER else Starter.load(options.starter)
+        self._assemble(options.encoder, options.layers, 0, starter is not None)
+        if starter is not None:
+            self._adopt(starter)
+        if self._shared:
+            self._add_head("")
+
+    def _adopt(self, starter: Starter) -> None:
+        card, options = starter.card, self.options
+        assert self.starter is not None
+        width = len(starter.network.get("reader.word_norm.weight", ()))
+        own = (self.encoder.digest, [*self.encoder.layers], options.width)
+        if (card["digest"], card["layers"], width) != own:
+            raise InputError(
+                f"The starter '{options.starter}' needs the encoder {card['encoder']}, its layers "
+                f"{card['layers']} and a width of {width}. Give those, or --starter none."
+            )
+        self.starter.load_state_dict(starter.network)
+        self._seen |= {*card["domains"]}
+        if self.router is not None and starter.router:
+            self.router.start_from(starter.router)
 
     def save(self, folder: Path) -> None:
         self.encoder.save(folder / "encoder")
-        heads = [head.description() for head in self._heads]
-        document = {"layers": self.encoder.layers, "heads": heads}
-        (folder / "heads.json").write_text(json.dumps(document), encoding="utf-8")
+        document = {
+            "encoder": self.options.encoder,
+            "digest": self.encoder.digest,
+            "layers": self.encoder.layers,
+            "domains": sorted(self._seen),
+            "starter": self.starter is not None,
+            "heads": [head.description() for head in self._heads],
+        }
+        (folder / "pointer.json").write_text(json.dumps(document), encoding="utf-8")
 
     def load(self, folder: Path) -> None:
-        document = read_json(folder / "heads.json")
-        self._assemble(folder / "encoder", document["layers"], document["heads"])
-        for head, description in zip(self._heads, document["heads"], strict=True):
-            head.restore(description)
+        document = read_json(folder / "pointer.json")
+        heads, self._seen = document["heads"], {*document["domains"]}
+        self._assemble(folder / "encoder", document["layers"], len(heads), document["starter"])
+        for description in heads:
+            self.heads.append(Head(description["name"], self._shape))
+            self._heads[-1].restore(description)
 
-    def _assemble(self, source: str | Path, layers: Sequence[int], heads: Sequence[Any]) -> None:
+    def _assemble(
+        self, source: str | Path, layers: Sequence[int], heads: int, starter: bool
+    ) -> None:
         options = self.options
-        self.encoder = FrozenEncoder(source, layers, options.max_length, options.cache_mb * 2**20)
+        cache = options.cache_mb * 2**20
+        self.encoder = FrozenEncoder(source, layers, options.max_length, cache, options.int8)
+        width = self.encoder.layer_width
         self._shape = Shape(
             layers=len(self.encoder.layers),
-            layer_width=self.encoder.layer_width,
+            layer_width=width,
             width=options.width,
             dropout=options.dropout,
         )
-        self.heads = nn.ModuleList(Head(head["name"], self._shape) for head in heads)
-        self.router = (
-            None
-            if self._shared
-            else Router(self.encoder.layer_width, options.router_width, len(heads))
-        )
+        self.heads = nn.ModuleList()
+        # A model keeps its starter, so that it learns further whatever a later release ships.
+        self.starter = Network(self._shape).requires_grad_(False) if starter else None
+        self.router = None if self._shared else Router(width, options.router_width, heads)
 
     @property
     def _heads(self) -> list[Head]:
@@ -126,111 +186,180 @@ class Pointer(Backbone):
 
     @property
     def _device(self) -> torch.device:
-        return next(chain(self.parameters(), self.buffers())).device
+        return next(self.parameters() if self.router is None else self.router.buffers()).device
+
+    def _add_head(self, name: str) -> None:
+        head = Head(name, self._shape)
+        if self.starter is not None:
+            head.network.load_state_dict(self.starter.state_dict())
+            head.pretrained = True
+        self.heads.append(head if self.router is None else head.to(self._device))
 
     @torch.no_grad()
     def grow(self, task: Task) -> None:
         self.encoder.begin_task()
-        dialogues = [self._labelled(each, task.slots) for each in task.train if each.turns]
+        self._questions.clear()
+        dialogues = [each for each in task.train if each.turns]
+        arrays = [slot for slot in task.slots if task.schema.slot(slot).array]
+        pieces = [piece for each in dialogues for piece in self._label(each, task.slots, arrays)]
+        self._warn_of_unknown_words(task, pieces)
         owners: defaultdict[str, list[str]] = defaultdict(list)
         for slot in task.slots:
             owners["" if self._shared else domain_of(slot) or task.name].append(slot)
 
-        meanings = partial(self.encoder.meanings, device=self._device)
         known = {head.name: place for place, head in enumerate(self._heads)}
-        source = self._heads[-1] if self.heads else None
-        self._learning, self._before = [], {}
+        newest = self._heads[-1] if self.heads else None
+        places, self._before = {}, {}
         for name, slots in owners.items():
             if name not in known:
-                self.heads.append(Head(name, self._shape).to(self._device))
-                if source is not None:
-                    self._heads[-1].start_from(source)
-            self._learning.append(known.get(name, len(self.heads) - 1))
-            head = self._heads[self._learning[-1]]
-            if name in known and not self._shared:
-                for key, each in head.named_parameters(f"heads.{known[name]}"):
-                    self._before[key] = each.clone()
-            lists = {
-                slot: [v for each in dialogues for v in each.unspelled(slot)] for slot in slots
-            }
-            head.grow(lists, meanings, None if name in known else source)
+                self._add_head(name)
+            place = known.get(name, len(self.heads) - 1)
+            head, places[name] = self._heads[place], place
+            fresh = {slot: described(slot, task.schema, task.name) for slot in slots}
+            merged = {slot: relearned(head.slots.get(slot), fresh[slot]) for slot in slots}
+            grown = {slot: with_data(each, slot, pieces) for slot, each in merged.items()}
+            novel = any(grown[slot].filled and not merged[slot].filled for slot in slots)
+            if inertia := self._inertia(head, len(dialogues), novel):
+                weights = head.named_parameters(f"heads.{place}")
+                self._before |= {key: (each.clone(), inertia) for key, each in weights}
+            head.grow(grown)
+            if any(domain_of(slot) in piece.hidden for piece in pieces for slot in slots):
+                head.learn_framing()
+            if name not in known and newest is not None and not head.pretrained:
+                head.start_from(newest)
+        self._learning = [*places.values()]
+        self._seen |= {domain for each in dialogues for domain in each.domains}
         if self.router is not None:
-            self.router.learn(len(self.heads), self._routes(dialogues))
+            head_of = {domain_of(slots[0]): places[name] for name, slots in owners.items()}
+            new = [place for name, place in places.items() if name not in known]
+            routing.teach(self.router, self._heads, dialogues, head_of, new, self._read)
+        if not dialogues and self.starter is None and not known:
+            logger.warning("With no starter and no dialogues, '%s' is not learned yet.", task.name)
 
-    def _routes(self, dialogues: Sequence[Labelled]) -> Iterator[tuple[list[Tensor], Tensor]]:
-        """A dialogue concerns a head from its first value on, and the first head from the start."""
-        for dialogue, states in self._read(dialogues):
-            concerned = torch.zeros(len(dialogue.turns), len(self.heads))
-            for place in self._learning:
-                for slot in self._heads[place].own([*dialogue.values]):
-                    concerned[[*map(bool, dialogue.values[slot])].index(True) :, place] = 1
-            if (rows := concerned.any(dim=1).nonzero()).numel():
-                concerned[: int(rows[0])] = concerned[int(rows[0])]
-            yield states, concerned
+    def _inertia(self, head: Head, dialogues: int, fills_new_slot: bool) -> float:
+        """How far a head goes back toward its present weights when it has learned."""
+        if self._shared:
+            return 0.0
+        if head.trained:
+            # Going back would undo half of what it learns of a slot that it has never seen filled.
+            return 0.0 if fills_new_slot else self.options.inertia
+        return _INERTIA_OF_A_STARTER if head.pretrained and dialogues <= _FEW_DIALOGUES else 0.0
 
-    def _read(self, dialogues: Sequence[Labelled]) -> Iterator[tuple[Labelled, list[Tensor]]]:
-        for start in range(0, len(dialogues), _DIALOGUES_READ_AT_ONCE):
-            group = dialogues[start : start + _DIALOGUES_READ_AT_ONCE]
-            turns = [turn for each in group for turn in each.turns]
-            states = iter(self.encoder.states(turns, self.encoder.for_training, self._device))
-            yield from ((each, [next(states) for _ in each.turns]) for each in group)
+    def _warn_of_unknown_words(self, task: Task, pieces: Sequence[Labelled]) -> None:
+        share = self.encoder.unknown_share(turn for piece in pieces for turn in piece.turns)
+        if share > _MOST_UNKNOWN:
+            logger.warning(
+                "The encoder does not know %.0f%% of the words of '%s', so it cannot tell them "
+                "apart. Try a multilingual one: --encoder %s",
+                *(100 * share, task.name, _MULTILINGUAL),
+            )
+
+    def _read(self, exchanges: Sequence[tuple[str, str]]) -> tuple[list[Words], list[Tensor]]:
+        turns = [self.encoder.words(*each) for each in exchanges]
+        return turns, self.encoder.states(turns, self.encoder.for_training, self._device)
 
     def phases(self, step: Step, phase: Phase) -> Sequence[Phase]:
-        stored = [each for dialogues in step.memory.values() for each in dialogues]
-        examples = step.examples([*phase.dialogues, *stored, *step.old_data])
-        for _ in self._read([example.content for example in examples]):
-            pass  # Now, and not in whichever batches a fresh or a resumed run meets them first.
         if self._shared:
-            return [phase]
-        return [self._phase_of(place, step, phase) for place in self._learning]
+            phases = [self._augmented(self._heads[0], step, phase)]
+        else:
+            phases = [self._phase_of(place, step, phase) for place in self._learning]
+        stored = [each for dialogues in step.memory.values() for each in dialogues]
+        dialogues = [dialogue for each in phases for dialogue in each.dialogues]
+        # Now, and not in whichever batches a fresh or a resumed run meets them first.
+        for example in step.examples([*dialogues, *stored, *step.old_data]):
+            self.encoder.states(example.content.turns, self.encoder.for_training, self._device)
+        return phases
 
     def _phase_of(self, place: int, step: Step, phase: Phase) -> Phase:
         head = self._heads[place]
 
-        def in_scope(dialogues: Sequence[Dialogue]) -> list[Dialogue]:
-            return [
-                dialogue
-                for dialogue in dialogues
-                if any(head.own(each.content.slots) for each in step.examples([dialogue]))
-            ]
+        def in_scope(dialogue: Dialogue) -> bool:
+            return any(head.own(each.content.slots) for each in step.examples([dialogue]))
 
-        return evolve(
+        def audible(dialogue: Dialogue) -> bool:
+            """The router keeps other domains' turns away, so they need not be learned."""
+            near = {head.name, *head.companions} & {*dialogue.domains, dialogue.task}
+            return bool(near or not self.options.veto) and in_scope(dialogue)
+
+        own = evolve(
             phase,
             name=phase.name if head.name == step.task.name else head.name,
-            dialogues=in_scope(phase.dialogues),
-            replay=in_scope(phase.replay),
+            dialogues=[*filter(in_scope, phase.dialogues)],
+            replay=[*filter(audible, phase.replay)],
             trains=frozenset(name for name, _ in head.named_parameters(f"heads.{place}")),
             before_epoch=partial(setattr, self, "_focus", place),
             select=False,
         )
+        return self._augmented(head, step, own)
+
+    def _augmented(self, head: Head, step: Step, phase: Phase) -> Phase:
+        """Derived dialogues take the place of later epochs, so the cost stays about the same."""
+        real, options = phase.dialogues, self.options
+        count = min(options.augment, len(real) * (phase.epochs - 1) * 3 // 2)
+        if head.pretrained:
+            epochs = math.ceil(phase.epochs * (_BRIEF if len(real) <= _MANY_DIALOGUES else 1))
+            phase = evolve(phase, epochs=epochs, lr_factor=_GENTLE, min_updates_factor=_BRIEF)
+        if not (count and options.dropout):
+            return phase
+        rng = step.rng(f"{self.name} {head.name}")
+        slots = {slot: head.slots[slot] for slot in head.own(step.task.slots)}
+        augment = Augmenter(slots, real, rng)
+        derived = [*map(augment, islice(cycle(rng.sample(real, len(real))), count))]
+        if augment.english:
+            derived[::3] = map(EverydayEditor(slots, rng), derived[::3])
+        epochs = math.ceil(phase.epochs * len(real) / (len(real) + count))
+        return evolve(phase, dialogues=[*real, *derived], epochs=epochs)
 
     @torch.no_grad()
     def after_step(self, step: Step) -> None:
-        for name, before in self._before.items():
-            self.get_parameter(name).lerp_(before, self.options.inertia)
+        for name, (before, inertia) in self._before.items():
+            self.get_parameter(name).lerp_(before, inertia)
+        for place in self._learning:
+            self._heads[place].trained = True
         self._focus, self._before = None, {}
 
+    @torch.no_grad()
     def slot_vectors(self) -> Mapping[str, Tensor]:
         return {
             slot: vector
-            for head in self._heads
+            for number, head in enumerate(self._heads)
+            if head.slots
             for slot, vector in zip(
-                head.lists, head.slot_vectors([*head.lists]).detach(), strict=True
+                head.slots, self._queries(number, (*head.slots,)).slots, strict=True
             )
         }
 
     def adapter_sites(self) -> Mapping[str, int]:
-        sites = ("reader.token_norm", "reader.mention_norm", "follower.turn_site")
-        return {f"heads.0.{site}": self.options.width for site in sites if self._shared}
+        sites = ("reader.word_norm", "reader.mention_norm", "follower.turn_site")
+        return {f"heads.0.network.{site}": self.options.width for site in sites if self._shared}
 
-    def _labelled(self, dialogue: Dialogue, slots: Sequence[str]) -> Labelled:
-        turns = [self.encoder.tokens(turn.system, turn.user) for turn in dialogue.turns]
-        return label(dialogue, turns, slots, self.options.max_value_tokens)
+    def _label(
+        self, dialogue: Dialogue, slots: Sequence[str], arrays: Sequence[str]
+    ) -> list[Labelled]:
+        turns = [self.encoder.words(turn.system, turn.user) for turn in dialogue.turns]
+        any_spelling = self.options.spelling == "any"
+        return [*label(dialogue, turns, slots, arrays=arrays, any_spelling=any_spelling)]
 
     def examples(self, dialogue: Dialogue, scope: Scope) -> list[Example]:
-        labelled = self._labelled(dialogue, scope.slots)
-        turns, cut = len(labelled.turns), sum(turn.truncated for turn in labelled.turns)
-        return [Example(labelled, turns, turns, cut)] if turns else []
+        arrays = [name for head in self._heads for name, slot in head.slots.items() if slot.array]
+        return [
+            Example(
+                piece, len(piece.turns), len(piece.turns), sum(t.truncated for t in piece.turns)
+            )
+            for piece in self._label(dialogue, scope.slots, arrays)
+        ]
+
+    @torch.inference_mode(False)  # Training uses the questions that tracking has cached.
+    def _question(self, number: int, slots: tuple[str, ...]) -> Question:
+        if (number, slots) not in self._questions:
+            own = [self._heads[number].slots[slot] for slot in slots]
+            own = own or [Slot(name="")]  # A summary needs no slot, but the reader needs one.
+            read = partial(self.encoder.read_text, device=self._device)
+            self._questions[number, slots] = ask(own, read, self.encoder.layer_width)
+        return to_device(self._questions[number, slots], self._device)
+
+    def _queries(self, number: int, slots: tuple[str, ...]) -> Queries:
+        return self._heads[number].queries(self._question(number, slots), slots)
 
     def collate(self, examples: Sequence[Example]) -> list[Job]:
         groups: defaultdict[tuple[int, tuple[str, ...]], list[int]] = defaultdict(list)
@@ -241,77 +370,30 @@ class Pointer(Backbone):
                     groups[number, slots].append(place)
         jobs, device = [], self._device
         for (number, slots), places in groups.items():
-            dialogues: list[Labelled] = [examples[place].content for place in places]
-            turns = [each.turns for each in dialogues]
-            flat = [turn for each in turns for turn in each]
-            states = self.encoder.states(flat, self.encoder.for_training, device)
-            menu = self._heads[number].menu(slots)
-            reading = lay_out(turns, states, self.options.max_value_tokens)
-            labels = (gold_of(dialogues, menu), hints_of(dialogues, menu))
-            real = (reading.grid[:, 1::2] > 0).nonzero(as_tuple=True)
-            jobs.append(Job(number, menu, reading, *labels, torch.tensor(places), real))
+            pieces: list[Labelled] = [examples[place].content for place in places]
+            turns = [turn for piece in pieces for turn in piece.turns]
+            states = self.encoder.states(turns, self.encoder.for_training, device)
+            jobs.append(
+                job_of(number, slots, self._question(number, slots), pieces, states, places)
+            )
         return to_device(jobs, device)
+
+    def count_rows(self, examples: Sequence[Example]) -> Mapping[str, int]:
+        return count_rows(self._heads, self.collate(examples))
 
     def forward(self, batch: list[Job], taps: frozenset[str] = frozenset()) -> Output:
         return forward(self._heads, batch, taps, self.options.width, self._device)
 
-    def start(self, scope: Scope) -> _Conversation:
-        return _Conversation(scope)
+    def start(self, scope: Scope) -> Carried:
+        return Carried(scope)
 
-    def track(
-        self, carried: Sequence[_Conversation], exchanges: Sequence[Exchange]
-    ) -> list[Tracked]:
-        heads, device = self._heads, self._device
-        turns = [self.encoder.tokens(each.system, each.user) for each in exchanges]
-        states = self.encoder.states(turns, self.encoder.for_tracking, device)
-        conversations = [
-            evolve(each, turns=(*each.turns, turn), states=(*each.states, state))
-            for each, turn, state in zip(carried, turns, states, strict=True)
-        ]
-        if self.router is not None:
-            conversations = [
-                evolve(each, cues=cues if each.cues is None else cues.maximum(each.cues))
-                for each, cues in zip(conversations, map(self.router.cues, states), strict=True)
-            ]
-        speakers = [self._speakers(each) for each in conversations]
-        threads = [dict(each.threads) for each in conversations]
-        groups: defaultdict[tuple[int, tuple[str, ...], int, int], list[int]] = defaultdict(list)
-        for place, each in enumerate(conversations):
-            for number in speakers[place]:
-                done = threads[place].setdefault(number, Thread()).turns
-                slots = heads[number].own(each.scope.slots)
-                groups[number, slots, done, len(each.turns)].append(place)
+    def _encode(self, system: str, user: str) -> tuple[Words, Tensor]:
+        turn = self.encoder.words(system, user)
+        return turn, self.encoder.states([turn], self.encoder.for_tracking, self._device)[0]
 
-        for (number, slots, done, _), places in groups.items():
-            unheard = [conversations[place].turns[done:] for place in places]
-            held = [state for place in places for state in conversations[place].states[done:]]
-            reading = to_device(lay_out(unheard, held, self.options.max_value_tokens), device)
-            behind = [threads[place][number] for place in places]
-            advanced = advance(heads[number], heads[number].menu(slots), behind, unheard, reading)
-            for place, thread in zip(places, advanced, strict=True):
-                threads[place][number] = thread
-
-        answers = []
-        for each, numbers, own in zip(conversations, speakers, threads, strict=True):
-            values = {slot: held for n in numbers for slot, held in own[n].values.items()}
-            answers.append(
-                Tracked(
-                    evolve(each, threads=own),
-                    {slot: value for slot, (value, _) in values.items()},
-                    {slot: chance for slot, (_, chance) in values.items()},
-                    each.turns[-1].truncated,
-                )
-            )
-        return answers
-
-    def _speakers(self, conversation: _Conversation) -> list[int]:
-        """The heads that answer now. Where two fill one slot, the later one wins."""
-        heads, scope = self._heads, conversation.scope
-        able = [number for number, head in enumerate(heads) if head.own(scope.slots)]
-        told = scope.domains or ()
-        if self.router is None or all(heads[n].name in told for n in able):
-            return able
-        assert conversation.cues is not None
-        ranked = self.router.ranked(conversation.cues, self.options.veto)
-        chosen = [number for number in ranked if number in able]
-        return [n for n in able if heads[n].name in told and n not in chosen] + chosen
+    @torch.inference_mode()
+    def track(self, carried: Sequence[Carried], exchanges: Sequence[Exchange]) -> list[Tracked]:
+        turns = [self.encoder.words(each.system, each.user) for each in exchanges]
+        states = self.encoder.states(turns, self.encoder.for_tracking, self._device)
+        heads = Heads(self._heads, self.router, self.options.veto, self._queries, self._encode)
+        return heads.track(carried, turns, states)

@@ -1,199 +1,164 @@
-"""Dialogues and their labels as the tensors that a head reads."""
+"""Turns and slots as the tensors that a head reads.
 
-from collections.abc import Mapping, Sequence
-from itertools import accumulate
+Shapes: N places, U utterances, B dialogues, T turns, S slots, V values of a slot.
+"""
 
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
 import torch
 from attrs import frozen
+from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import embedding_bag, normalize, pad
+from torch.nn.utils.rnn import pad_sequence
 
-from dst_cl import Dialogue
-from dst_cl_contrib.pointer.head import Menu
-from dst_cl_contrib.pointer.reader import Reading
-from dst_cl_contrib.pointer.tokens import KINDS, SPECIAL, Tokens
+from dst_cl import DONTCARE
+from dst_cl_contrib.pointer.layers import rounded
+from dst_cl_contrib.pointer.slots import KINDS, Slot
+from dst_cl_contrib.pointer.words import Utterance, Words, folded
 
-Span = tuple[int, int, int]
-"""An utterance of a dialogue, a token in it, and a number of tokens."""
-
-
-@frozen(eq=False)
-class Labelled:
-    """A whole dialogue, which is the pointer's unit of training."""
-
-    turns: Sequence[Tokens]
-    slots: tuple[str, ...]
-    values: Mapping[str, Sequence[str]]
-    """For each slot that is ever filled, its value after each turn, or the empty text."""
-    spellings: Mapping[str, Mapping[str, int]]
-    """For each of those slots, every accepted spelling of a value, and the turn that brings it."""
-    spans: Mapping[str, Sequence[Span]]
-    """Where each spelling stands."""
-
-    def unspelled(self, slot: str) -> list[str]:
-        """The slot's values that no turn had spelled by the time that they were due."""
-        return [
-            value
-            for turn, value in enumerate(self.values.get(slot, ()))
-            if value and not any(span[0] // 2 <= turn for span in self.spans[value])
-        ]
+GAP = 3
+"""Empty places after each turn, so that no convolution reaches from one turn into the next."""
+_LONGEST_DESCRIPTION = 24
 
 
-def label(
-    dialogue: Dialogue, turns: Sequence[Tokens], slots: Sequence[str], longest: int
-) -> Labelled:
-    states = [turn.values for turn in dialogue.turns]
-    filled = [slot for slot in dialogue.slots if slot in slots]
-    values = {slot: [state.get(slot, "") for state in states] for slot in filled}
-    spellings: dict[str, dict[str, int]] = {slot: {} for slot in filled}
-    for number, turn in enumerate(dialogue.turns):
-        for slot in filled:
-            for spelling in turn.state.get(slot, ()):
-                spellings[slot].setdefault(spelling, number)
-    utterances = [utterance for turn in turns for utterance in turn.utterances]
-    spans = {
-        value: [
-            (place, *span)
-            for place, utterance in enumerate(utterances)
-            for span in utterance.mentions(value, longest)
-        ]
-        for value in {value for known in spellings.values() for value in known}
-    }
-    return Labelled(turns, tuple(slots), values, spellings, spans)
+@frozen(eq=False, kw_only=True)
+class Reading:
+    """The turns of several dialogues, with their words end to end."""
+
+    states: Tensor
+    """[N, encoder width], as the cache holds them."""
+    features: Tensor
+    """[N, 3]"""
+    utterance: Tensor
+    """[N]: each place's utterance, counted through all dialogues."""
+    real: Tensor
+    """[N, 1]: false in the gaps."""
+    members: Tensor
+    """The places that are no gap."""
+    firsts: Tensor
+    """[U]: where each utterance begins among `members`."""
+    rows: Tensor
+    """[U, longest]: each utterance's places, and a gap's at padding."""
+    is_word: Tensor
+    """[U, longest]: false at the marker and at padding."""
+    grid: Tensor
+    """[B, 2T]: each dialogue's utterances, and 0 at padding."""
+
+    def by_utterance(self, each: Tensor) -> Tensor:
+        """[N, ...] as [U, longest, ...]."""
+        return each.index_select(0, self.rows.flatten()).view(*self.rows.shape, *each.shape[1:])
+
+    def peaks(self, each: Tensor) -> Tensor:
+        """[N, ...] as [U, ...]: the maximum over each utterance."""
+        most = embedding_bag(self.members, each.flatten(1), self.firsts, mode="max")
+        return most.view(len(most), *each.shape[1:])
 
 
-def lay_out(
-    dialogues: Sequence[Sequence[Tokens]],
-    states: Sequence[Tensor],
-    longest: int,
-) -> Reading:
+def lay_out(dialogues: Sequence[Sequence[Words]], states: Sequence[Tensor]) -> Reading:
     """`states` are those of the dialogues' turns, in order."""
+    # In NumPy, whose calls cost a fraction of PyTorch's. A tracked turn is mostly such calls.
     turns = [turn for dialogue in dialogues for turn in dialogue]
-    table = torch.cat([turn.table for turn in turns])
-    lengths = torch.tensor([len(each.offsets) for turn in turns for each in turn.utterances])
-    counts = torch.tensor([2 * len(dialogue) for dialogue in dialogues])
-    # Every utterance ends in a special token, so no span that avoids them can leave its own.
-    special = torch.cat([table[:, 2] % (KINDS // 2) == SPECIAL, torch.ones(longest - 1)])
-    with torch.autocast("cpu", enabled=False):  # It refuses to join fp16.
-        joined = torch.cat([*states])
-    return Reading(
-        states=joined,
-        initials=table[:, 1],
-        kinds=table[:, 2],
-        cases=table[:, 3],
-        utterance=torch.repeat_interleave(lengths),
-        spans=(special.unfold(0, longest, 1).cumsum(dim=1) == 0),
-        rows=_places(lengths, -1),
-        grid=_places(counts, 0),
-    )
+    lengths = np.array([len(each) for turn in turns for each in turn.utterances])
+    spaced = lengths + GAP * (np.arange(len(lengths)) % 2)
+    if len(turns) > 1:
+        spaced[-1] += rounded(int(spaced.sum())) - spaced.sum()
+    firsts, utterance = spaced.cumsum() - spaced, np.arange(len(spaced)).repeat(spaced)
+    real = np.arange(len(utterance)) < (firsts + lengths)[utterance]
 
+    def with_gaps(parts: Iterable[Tensor]) -> NDArray[Any]:
+        joined = np.concatenate([part.numpy() for part in parts])
+        spread = np.zeros((len(real), joined.shape[1]), joined.dtype)
+        spread[real] = joined
+        return spread
 
-def _places(lengths: Tensor, padding: int) -> Tensor:
-    """[groups, longest]: the places of each group's members, when all stand end to end."""
-    steps = torch.arange(int(lengths.max()))
-    firsts = lengths.cumsum(dim=0) - lengths
-    return (firsts[:, None] + steps).masked_fill(steps >= lengths[:, None], padding)
-
-
-@frozen(eq=False, kw_only=True)
-class Gold:
-    """A target is one value of one slot in one dialogue. Target 0 is "no value"."""
-
-    targets: int
-    wanted: Tensor
-    """[B, S, T]: the target after each turn, and -1 at padding."""
-    cells: tuple[Tensor, ...]
-    """The dialogue, slot and turn of each place in `wanted` that is not padding."""
-    spans: Tensor
-    """[6, spans]: the target, utterance in its dialogue, and in the batch, token, length, slot."""
-    listed: Tensor
-    """[4, values]: the target, dialogue, slot and column of each target that is on a list."""
-
-
-def _first_tokens(dialogues: Sequence[Labelled]) -> list[int]:
-    utterances = (part for each in dialogues for turn in each.turns for part in turn.utterances)
-    return [0, *accumulate(len(part.offsets) for part in utterances)]
-
-
-def gold_of(dialogues: Sequence[Labelled], menu: Menu) -> Gold:
-    longest = max(len(each.turns) for each in dialogues)
-    first_tokens = _first_tokens(dialogues)
-    wanted, spans, listed = [], [], []
-    count, first = 1, 0
-    for place, dialogue in enumerate(dialogues):
-        turns = len(dialogue.turns)
-        for column, slot in enumerate(menu.slots):
-            history, targets = dialogue.values.get(slot, [""] * turns), {"": 0}
-            for value in history:
-                if (key := value.lower()) not in targets:
-                    targets[key] = count
-                    spans += [
-                        (count, at, first + at, first_tokens[first + at] + token, size - 1, column)
-                        for at, token, size in dialogue.spans[value]
-                    ]
-                    if key in menu.values:
-                        listed.append((count, place, column, menu.values[key]))
-                    count += 1
-            wanted.append([targets[value.lower()] for value in history] + [-1] * (longest - turns))
-        first += 2 * turns
-
-    def indices(rows: Sequence[Sequence[int]], *shape: int) -> Tensor:
-        return torch.tensor(rows, dtype=torch.long).view(*shape)
-
-    table = indices(wanted, len(dialogues), len(menu.slots), longest)
-    return Gold(
-        targets=count,
-        wanted=table,
-        cells=(table >= 0).nonzero(as_tuple=True),
-        spans=indices(spans, len(spans), 6).T,
-        listed=indices(listed, len(listed), 4).T,
-    )
+    steps = np.arange(lengths.max())
+    inside = steps < lengths[:, None]
+    counts = np.array([2 * len(dialogue) for dialogue in dialogues])
+    places = np.arange(counts.max())
+    arrays = {
+        "states": with_gaps(states),
+        "features": with_gaps(turn.features for turn in turns).astype(np.int64),
+        "utterance": utterance,
+        "real": real[:, None],
+        "members": real.nonzero()[0],
+        "firsts": lengths.cumsum() - lengths,
+        "rows": np.where(inside, firsts[:, None] + steps, len(utterance) - 1),
+        "is_word": inside & (steps > 0),
+        "grid": ((counts.cumsum() - counts)[:, None] + places) * (places < counts[:, None]),
+    }
+    return Reading(**{name: torch.from_numpy(each) for name, each in arrays.items()})
 
 
 @frozen(eq=False, kw_only=True)
-class Hints:
-    """What each utterance may be taken to say of each slot, going by the dialogue's values."""
+class Question:
+    """Slots as the frozen encoder reads them. A slot's first value is `dontcare`."""
 
-    spans: Tensor
-    """[4, spans]: the utterance, token, length and slot."""
+    slots: tuple[Slot, ...]
+    kinds: Tensor
+    """[S]"""
+    words: Tensor
+    """[S, longest, encoder width]: of the name, and then of the description."""
+    parts: Tensor
+    """[S, 2, longest]: which of those words are the name's, and which the description's."""
+    domains: Tensor
+    """[S, encoder width]"""
+    values: Tensor
+    """[S, V, encoder width]: the listed values, and then the examples."""
     listed: Tensor
-    """[3, values]: the utterance, slot and column."""
-    nothing: Tensor
-    """[U, S]: whether it may say nothing."""
-    judged: tuple[Tensor, ...]
-    """Cells of [U, S]. An offer that was turned down is in no state, so its silence is unknown."""
+    """[S, V]: which values may be given."""
+    known: Tensor
+    """[S, V]: which are listed or examples."""
+    spans: Tensor
+    """[S]"""
+    siblings: Tensor
+    """[S, S]: takes the mean over the slots of a domain."""
+    probes: Tensor
+    """[S * (longest + V + 2), layer width]: unit vectors to compare each word with, padded."""
+
+    def spelled(self, utterances: Sequence[Utterance]) -> Tensor:
+        """[U, S, V]: whether an utterance holds a listed value's own words."""
+        table = np.zeros((len(utterances), *self.listed.shape), np.float32)
+        for row, slot in enumerate(self.slots):
+            for column, value in enumerate(map(folded, slot.listed), 1):
+                table[:, row, column] = [value in utterance.folded for utterance in utterances]
+        return torch.from_numpy(table)
 
 
-def hints_of(dialogues: Sequence[Labelled], menu: Menu) -> Hints:
-    first_tokens = _first_tokens(dialogues)
-    spans: set[tuple[int, ...]] = set()
-    listed: set[tuple[int, ...]] = set()
-    sure: set[tuple[int, ...]] = set()
-    first = 0
-    for dialogue in dialogues:
-        for column, slot in enumerate(menu.slots):
-            for value, due in dialogue.spellings.get(slot, {}).items():
-                place = menu.values.get(value.lower())
-                if place is not None:
-                    listed.add((first + 2 * due + 1, column, place))
-                for at, token, size in dialogue.spans[value]:
-                    spans.add((first + at, first_tokens[first + at] + token, size - 1, column))
-                    if place is not None:
-                        listed.add((first + at, column, place))
-                    # Listed values are words such as "2", which also turn up by chance.
-                    if place is None or at // 2 == due:
-                        sure.add((first + at, column))
-        first += 2 * len(dialogue.turns)
+def ask(slots: Sequence[Slot], read: Callable[[str], Tensor], layer_width: int) -> Question:
+    names = [read(slot.name)[:_LONGEST_DESCRIPTION] for slot in slots]
+    texts = [read(slot.description or slot.name)[:_LONGEST_DESCRIPTION] for slot in slots]
+    words = pad_sequence([*map(torch.cat, zip(names, texts, strict=True))], batch_first=True)
+    domains = torch.stack([read(slot.domain).mean(dim=0) for slot in slots])
+    values = pad_sequence(
+        [
+            torch.stack([read(each).mean(dim=0) for each in (DONTCARE, *s.listed, *s.examples)])
+            for s in slots
+        ],
+        batch_first=True,
+    )
 
-    def indices(rows: set[tuple[int, ...]], width: int) -> Tensor:
-        return torch.tensor(sorted(rows), dtype=torch.long).view(len(rows), width).T
+    def before(counts: Sequence[int], width: int) -> Tensor:
+        return torch.arange(width) < torch.tensor(counts)[:, None]
 
-    nothing = torch.ones(first, len(menu.slots), dtype=torch.bool)
-    nothing[(*indices(sure, 2),)] = False
-    judged = ~nothing
-    judged[1::2] = True
-    return Hints(
-        spans=indices(spans, 4),
-        listed=indices(listed, 3),
-        nothing=nothing,
-        judged=judged.nonzero(as_tuple=True),
+    named = before([*map(len, names)], words.shape[1])
+    whole = before([len(a) + len(b) for a, b in zip(names, texts, strict=True)], words.shape[1])
+    known = before([len(slot.listed) + len(slot.examples) for slot in slots], values.shape[1] - 1)
+    same = torch.tensor([[float(a.domain == b.domain) for b in slots] for a in slots])
+    probes = torch.cat([words, values, words.sum(dim=1, keepdim=True), domains[:, None]], dim=1)
+    probes = normalize(probes[..., :layer_width].flatten(0, 1), dim=1)
+    return Question(
+        slots=tuple(slots),
+        kinds=torch.tensor([KINDS.index(slot.kind) for slot in slots]),
+        words=words,
+        parts=torch.stack([named, whole & ~named], dim=1),
+        domains=domains,
+        values=values,
+        listed=before([1 + len(slot.listed) for slot in slots], values.shape[1]),
+        known=pad(known, (1, 0)),
+        spans=torch.tensor([slot.spans for slot in slots]),
+        siblings=same / same.sum(dim=1, keepdim=True),
+        probes=pad(probes, (0, 0, 0, rounded(len(probes)) - len(probes))),
     )

@@ -1,19 +1,28 @@
-"""The frozen encoder, which reads each turn once."""
+"""The frozen encoder, which reads each turn once and gives a state for each word."""
 
+import hashlib
 from collections import OrderedDict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from threading import Lock
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 from torch.nn.utils.rnn import pad_sequence
 
 from dst_cl import InputError, loading_pretrained
-from dst_cl_contrib.pointer.tokens import KINDS, Tokenizer, Tokens
+from dst_cl_contrib.pointer import int8
+from dst_cl_contrib.pointer.words import Words, WordSplitter
+from dst_cl_plugins.toolkit import Pretrained
 
-_TOKENS_AT_ONCE = 1024
+_TOKENS_AT_ONCE = {"cpu": 1024}
+"""Few enough to stay in a CPU's cache. An accelerator takes many more."""
+_TOKENS_ON_ACCELERATOR = 16384
+_DIGESTED_ROWS = 2000
 
 
 class Cache:
@@ -48,39 +57,34 @@ class FrozenEncoder:
     """Not a module, so that no checkpoint holds it and no teacher copies it."""
 
     def __init__(
-        self, source: str | Path, layers: Sequence[int], max_length: int, cache_bytes: float
+        self,
+        source: str | Path,
+        layers: Sequence[int],
+        max_length: int,
+        cache_bytes: float,
+        quantize: bool = True,
     ) -> None:
         """`source` is a Hugging Face name, or a folder that `save` wrote if it is a `Path`."""
-        from transformers import AutoConfig, AutoModel, AutoTokenizer
-
-        saved = isinstance(source, Path)
-        with loading_pretrained(source):
-            tokenizer = AutoTokenizer.from_pretrained(source, local_files_only=saved)
-            config = AutoConfig.from_pretrained(source, local_files_only=saved)
-            if config.is_encoder_decoder or None in (tokenizer.cls_token, tokenizer.sep_token):
-                raise ValueError("pointer needs an encoder of the BERT family.")
-            if not config.vocab_size / 2 < len(tokenizer) <= config.vocab_size:
-                raise ValueError("its tokenizer does not fit its embeddings.")
-            self.layers = _chosen(layers, config.num_hidden_layers)
-            config.num_hidden_layers = max(*self.layers, 1)  # Later layers would be wasted work.
-            model, report = AutoModel.from_pretrained(
-                source,
-                config=config,
-                dtype=torch.float32,
-                local_files_only=saved,
-                output_loading_info=True,
-            )
-            if saved and report["missing_keys"]:
-                raise ValueError(f"it lacks the weight {min(report['missing_keys'])}.")
-        limit = min(tokenizer.model_max_length, config.max_position_embeddings)
-        if max_length > limit:
-            raise InputError(f"'{source}' reads {limit} tokens at most. Lower backbone.max_length.")
+        pretrained = Pretrained.encoder(source, "pointer")
+        pretrained.check_length(max_length)
+        tokenizer, config = pretrained.tokenizer, pretrained.config
+        self.layers = _chosen(layers, config.num_hidden_layers)
+        model = pretrained.first_layers(max(*self.layers, 1)).load_model()
+        self.name = str(source)
         self.model: Any = model.eval().requires_grad_(False)
-        self.tokens = Tokenizer(tokenizer, max_length)
+        self.words = WordSplitter(tokenizer, max_length)
         self.layer_width: int = config.hidden_size
-        # Apart, because a state's last bits depend on its batch. Training on states that some
-        # evaluation had cached would make a resumed run differ from an unbroken one.
+        self._quantize = quantize and int8.is_supported(model)
+        # Apart, because in fp32 a state's last bits depend on its batch. Training on states that
+        # some evaluation had cached would make a resumed run differ from an unbroken one.
         self.for_training, self.for_tracking = Cache(cache_bytes / 2), Cache(0)
+        self._texts: dict[str, Tensor] = {}
+
+    @property
+    def digest(self) -> str:
+        """Tells this encoder from others, wherever it lies and in whichever precision."""
+        rows = self.model.get_input_embeddings().weight[:_DIGESTED_ROWS].half().cpu()
+        return hashlib.sha256(rows.numpy().tobytes()).hexdigest()[:16]
 
     def begin_task(self) -> None:
         """Only a tracker that learns is asked about the same turns again, after every task."""
@@ -92,50 +96,79 @@ class FrozenEncoder:
 
     def save(self, folder: Path) -> None:
         with loading_pretrained(folder):
-            self.tokens.pretrained.save_pretrained(folder)
+            self.words.tokenizer.save_pretrained(folder)
             self.model.save_pretrained(folder)
 
-    def states(self, turns: Sequence[Tokens], cache: Cache, device: torch.device) -> list[Tensor]:
-        """[tokens, width] for each turn, in fp16 on the CPU."""
-        found = {turn.key: held for turn in turns if (held := cache.get(turn.key)) is not None}
-        missing = {turn.key: turn for turn in turns if turn.key not in found}
-        for key, states in self._read([*missing.values()], device):
-            found[key] = states
+    def states(self, turns: Sequence[Words], cache: Cache, device: torch.device) -> list[Tensor]:
+        """[places, width] for each turn, in fp16 on the CPU."""
+        keys = [turn.key for turn in turns]
+        found = [*map(cache.get, keys)]
+        missing = {keys[n]: turns[n] for n, held in enumerate(found) if held is None}
+        read = {turn.key: states for turn, states in self._read(missing.values(), device)}
+        for key, states in read.items():
             cache.put(key, states)
-        return [found[turn.key] for turn in turns]
+        return [read[key] if held is None else held for key, held in zip(keys, found, strict=True)]
 
-    def meanings(self, texts: Sequence[str], device: torch.device) -> Tensor:
-        """[texts, width]: the mean state of each short text, such as a slot's name."""
-        turns = [self.tokens("", text) for text in texts]
-        states = self.states(turns, Cache(0), device)
-        means = [each[2 : max(len(each) - 1, 3)].float().mean(dim=0) for each in states]
-        return torch.stack(means) if means else torch.zeros(0, self.layer_width * len(self.layers))
+    def read_text(self, text: str, device: torch.device) -> Tensor:
+        """[words, width] for a slot's name, description or value. It has a row at least."""
+        if text not in self._texts:
+            (states,) = self.states([self.words("", text)], Cache(0), device)
+            self._texts[text] = states[min(2, len(states) - 1) :].float()
+        return self._texts[text]
 
-    def _read(
-        self, turns: Sequence[Tokens], device: torch.device
-    ) -> Iterator[tuple[tuple[str, str], Tensor]]:
-        waiting = sorted(turns, key=lambda turn: -len(turn.table))
-        while waiting:
-            count = max(_TOKENS_AT_ONCE // len(waiting[0].table), 1)
-            batch, waiting = waiting[:count], waiting[count:]
-            for turn, states in zip(batch, self._read_batch(batch, device), strict=True):
-                yield turn.key, states[: len(turn.table)].clone()
+    def unknown_share(self, turns: Iterable[Words]) -> float:
+        """The share of these turns' words in which the encoder has a token for nothing."""
+        unknown = self.words.tokenizer.unk_token_id
+        known = [turn.ids[first] != unknown for turn in turns for first in turn.tokens[::2]]
+        return 1 - sum(known) / len(known) if known else 0.0
 
-    @torch.no_grad()
-    def _read_batch(self, turns: Sequence[Tokens], device: torch.device) -> Tensor:
+    def _read(self, turns: Iterable[Words], device: torch.device) -> Iterator[tuple[Words, Tensor]]:
+        fast = self._quantize and device.type == "cpu"
+        at_once = _TOKENS_AT_ONCE.get(device.type, _TOKENS_ON_ACCELERATOR)
+        ordered, start = sorted(turns, key=lambda turn: -len(turn.ids)), 0
+        while start < len(ordered):
+            batch = ordered[start : start + max(at_once // len(ordered[start].ids), 1)]
+            start += len(batch)
+            with torch.no_grad(), torch.autocast(device.type, enabled=False):
+                tokens = self._in_int8(batch) if fast else self._in_fp32(batch, device)
+                words = _word_means(batch, tokens).half().split([len(t.features) for t in batch])
+            yield from zip(batch, (each.clone() for each in words), strict=True)
+
+    @cached_property
+    def _int8(self) -> int8.Int8Bert:
+        return int8.Int8Bert(self.model.cpu(), self.layers)
+
+    def _in_int8(self, turns: Sequence[Words]) -> Tensor:
+        return torch.cat([self._int8(each.ids, each.system_tokens) for each in turns])
+
+    def _in_fp32(self, turns: Sequence[Words], device: torch.device) -> Tensor:
         if self.model.device != device:
             self.model.to(device)
-        table = pad_sequence([turn.table for turn in turns], True, -1).to(device)
-        ids, kinds = table[..., 0], table[..., 2]
+        ids = pad_sequence([torch.tensor(turn.ids) for turn in turns], True, -1).to(device)
         inputs = {"input_ids": ids.clamp_min(0), "attention_mask": ids >= 0}
         if getattr(self.model.config, "type_vocab_size", 0) > 1:
-            inputs["token_type_ids"] = (kinds >= KINDS // 2).long()
-        with torch.autocast(device.type, enabled=False):
-            hidden = self.model(**inputs, output_hidden_states=True).hidden_states
-        return torch.cat([hidden[layer] for layer in self.layers], dim=2).half().cpu()
+            second = torch.tensor([[turn.system_tokens] for turn in turns])
+            inputs["token_type_ids"] = (torch.arange(ids.shape[1]) >= second).long().to(device)
+        hidden = self.model(**inputs, output_hidden_states=True).hidden_states
+        return torch.cat([hidden[layer] for layer in self.layers], dim=2)[ids >= 0].cpu()
+
+
+def _word_means(turns: Sequence[Words], tokens: Tensor) -> Tensor:
+    members: list[int] = []
+    starts, shift = [], 0
+    for turn in turns:
+        for first, after in zip(turn.tokens[::2], turn.tokens[1::2], strict=True):
+            starts.append(len(members))
+            members += range(shift + first, shift + after)
+        shift += len(turn.ids)
+    return embedding_bag(_indices(members), tokens, _indices(starts), mode="mean")
+
+
+def _indices(numbers: list[int]) -> Tensor:
+    return torch.from_numpy(np.array(numbers, np.int64))  # Several times as fast as torch.tensor.
 
 
 def _chosen(layers: Sequence[int], depth: int) -> tuple[int, ...]:
     if not all(0 <= layer <= depth for layer in layers):
-        raise ValueError(f"it has layers 0 to {depth}. Change backbone.layers.")
+        raise InputError(f"The encoder has layers 0 to {depth}. Change backbone.layers.")
     return tuple(layers) or (round(depth / 3), round(depth * 5 / 6))

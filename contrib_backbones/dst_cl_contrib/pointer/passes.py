@@ -6,15 +6,16 @@ from collections.abc import Sequence
 import torch
 from attrs import frozen
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from dst_cl import Loss, Output, Tap, to_device
-from dst_cl_contrib.pointer.batches import Gold, Hints
-from dst_cl_contrib.pointer.follower import SOURCES
-from dst_cl_contrib.pointer.head import Head, Menu
-from dst_cl_contrib.pointer.losses import misreadings, surprises
-from dst_cl_contrib.pointer.reader import Reading
-
-_WEIGHTS = {"state": 1.0, "change": 1.0, "mentions": 3.0}
+from dst_cl_contrib.pointer.batches import Question, Reading, lay_out
+from dst_cl_contrib.pointer.follower import SOURCES, Followed
+from dst_cl_contrib.pointer.head import Head, Network
+from dst_cl_contrib.pointer.labels import Labelled
+from dst_cl_contrib.pointer.losses import WEIGHTS, losses_of
+from dst_cl_contrib.pointer.reader import Mentions, Queries
+from dst_cl_contrib.pointer.targets import Targets, targets_of
 
 
 @frozen(eq=False)
@@ -22,14 +23,56 @@ class Job:
     """The dialogues of a batch in which one head tracks the same slots."""
 
     head: int
-    menu: Menu
+    slots: tuple[str, ...]
+    question: Question
     reading: Reading
-    gold: Gold
-    hints: Hints
+    spelled: Tensor
+    targets: Targets
     examples: Tensor
     """[B]: their places in the batch."""
     turns: tuple[Tensor, ...]
     """The dialogue and the number of each turn."""
+
+
+def job_of(
+    head: int,
+    slots: tuple[str, ...],
+    question: Question,
+    dialogues: Sequence[Labelled],
+    states: Sequence[Tensor],
+    places: Sequence[int] = (),
+) -> Job:
+    reading = lay_out([each.turns for each in dialogues], states)
+    said = [part for each in dialogues for turn in each.turns for part in turn.utterances]
+    targets = targets_of(dialogues, slots or ("",), question.slots)
+    turns = (reading.grid[:, 1::2] > 0).nonzero(as_tuple=True)
+    spelled = question.spelled(said)
+    return Job(head, slots, question, reading, spelled, targets, torch.tensor(places), turns)
+
+
+def run_job(
+    network: Network, queries: Queries, job: Job
+) -> tuple[Mentions, Followed, dict[str, Tensor]]:
+    reading, mentions = network.read(job.reading, queries, job.spelled)
+    followed = network.follower(mentions, reading, job.question, job.targets.own)
+    return mentions, followed, losses_of(mentions, followed, reading.grid, job.targets)
+
+
+def count_rows(heads: Sequence[Head], jobs: Sequence[Job]) -> dict[str, int]:
+    """Of each loss term and tap."""
+    counts = dict.fromkeys([*WEIGHTS, "summary", "gate_logits", "slot_features"], 0)
+    for job in jobs:
+        targets = job.targets
+        counts["summary"] += len(job.turns[0])
+        if not job.slots:
+            continue
+        rows = {"state": targets.held, "change": targets.reached, "mentions": targets.judged}
+        rows |= {"gate_logits": targets.cells, "slot_features": targets.cells}
+        if heads[job.head].framing is not None:
+            rows["framing"] = targets.filled
+        for name, cells in {**rows, "edits": (*targets.edits,)}.items():
+            counts[name] += len(cells[0])
+    return counts
 
 
 def forward(
@@ -39,26 +82,28 @@ def forward(
     width: int,
     device: torch.device,
 ) -> Output:
-    names = tuple(dict.fromkeys(slot for job in jobs for slot in job.menu.slots))
+    names = tuple(dict.fromkeys(slot for job in jobs for slot in job.slots))
     rows: defaultdict[str, list[Tensor]] = defaultdict(list)
     for job in jobs:
-        head, grid = heads[job.head], job.reading.grid
-        mentions = head.read(job.reading, job.menu)
+        head = heads[job.head]
+        mentions, followed, losses = run_job(
+            head.network, head.queries(job.question, job.slots), job
+        )
         if "summary" in taps:
             dialogue, turn = job.turns
             rows["summary"].append(mentions.summary.unflatten(0, (-1, 2)).mean(dim=1))
             rows["turns"].append(torch.stack([job.examples[dialogue], turn], dim=1))
-        if not job.menu.slots:
+        if not job.slots:
             continue
-        followed = head.follower(mentions, grid)
-        real = job.gold.cells
-        believed, stepped = surprises(mentions, followed, grid, job.gold)
-        rows["state"].append(believed[real])
-        rows["change"].append(stepped[real])
-        rows["mentions"].append(misreadings(mentions, job.hints))
+        if head.framing is not None:
+            filled = job.targets.filled
+            logits, hidden = head.hides(followed.features, job.question), job.targets.hidden
+            losses["framing"] = softplus(logits.where(~hidden, -logits))[filled]
+        for name, each in losses.items():
+            rows[name].append(each)
         if taps:
-            dialogue, slot, turn = real
-            places = to_device(torch.tensor([*map(names.index, job.menu.slots)]), device)
+            dialogue, slot, turn = real = job.targets.cells
+            places = to_device(torch.tensor([*map(names.index, job.slots)]), device)
             rows["cells"].append(torch.stack([job.examples[dialogue], places[slot], turn], dim=1))
             choices = followed.choices[real]
             written = choices[:, SOURCES:].logsumexp(dim=1, keepdim=True)
@@ -76,5 +121,5 @@ def forward(
         example, slot, turn = joined("cells", 3).long().T
         return Tap(values, example, slot, turn, names)
 
-    losses = {name: Loss.of(joined(name), weight) for name, weight in _WEIGHTS.items()}
-    return Output(losses, {name: tap(name) for name in sorted(taps)})
+    terms = {name: Loss.of(joined(name), weight) for name, weight in WEIGHTS.items()}
+    return Output(terms, {name: tap(name) for name in sorted(taps)})

@@ -1,24 +1,32 @@
-"""The first half of a head: what each utterance, on its own, says of each slot.
+"""The first half of a head: what each utterance says of each slot.
 
-Shapes: N tokens, U utterances, B dialogues, T turns, S slots, V listed values, W span lengths.
+A slot is known by its name, description, type and values alone, so one reader serves any schema.
+Shapes: N places, U utterances, L places of an utterance, S slots, V values of a slot.
 """
 
 import torch
-from attrs import evolve, frozen
+from attrs import frozen
 from torch import Tensor, nn
-from torch.nn.functional import dropout, gelu, normalize, pad, softplus
+from torch.nn.functional import dropout, normalize, pad, silu, softplus
 
-from dst_cl_contrib.pointer.tokens import CASES, INITIALS, KINDS
+from dst_cl_contrib.pointer.batches import GAP, Question, Reading
+from dst_cl_contrib.pointer.layers import Linear, small_product
+from dst_cl_contrib.pointer.slots import KINDS
+from dst_cl_contrib.pointer.words import INITIALS, ROLES, SHAPES
 
 NEVER = -1e4
 """A score that rules something out. Infinity would give NaN where everything is ruled out."""
+LIKENESSES = 10
+"""How a word resembles a slot's name, description, values, all three and domain; and each of
+those against the domain's other slots."""
 
 _PRIOR = -5.0
 """Of each span and listed value, against "nothing" at zero: most utterances give no value."""
-_LIKENESS = 6.0
+_QUERIES = 8
+_STREAM = 32
 # Both keep a head from knowing its few training values by heart.
-_NOISE = 0.4
-_WORD_DROPOUT = 0.1
+_NOISE = 0.3
+_WORD_DROPOUT = 0.07
 # The middle and the spread of the character codes: all, digits, capitals, small letters.
 _ALPHABETS = ((80, 30), (53, 4), (77, 10), (109, 10))
 
@@ -36,181 +44,248 @@ class Shape:
 
 
 @frozen(eq=False, kw_only=True)
-class Reading:
-    """The turns of several dialogues, with their tokens end to end."""
+class Queries:
+    """A head's own reading of a question. It does not depend on the dialogue."""
 
-    states: Tensor
-    """[N, encoder width], as the cache holds them."""
-    initials: Tensor
-    """[N], as are `kinds` and `cases`."""
-    kinds: Tensor
-    cases: Tensor
-    utterance: Tensor
-    """[N]: each token's utterance, counted through all dialogues."""
-    spans: Tensor
-    """[N, W]: whether a value may start at a token and have each length."""
-    rows: Tensor
-    """[U, longest]: each utterance's tokens, and -1 at padding."""
-    grid: Tensor
-    """[B, 2T]: each dialogue's utterances, and 0 at padding."""
-
-    def by_utterance(self, each: Tensor, padding: float) -> Tensor:
-        """[N, X] as [U, longest, X]."""
-        extended = pad(each, (0, 0, 1, 0), value=padding)
-        return extended.index_select(0, self.rows.flatten() + 1).view(
-            *self.rows.shape, each.shape[1]
-        )
-
-
-@frozen(eq=False, kw_only=True)
-class Question:
+    question: Question
     slots: Tensor
     """[S, width]"""
+    matchers: Tensor
+    """[S * queries, width]"""
     values: Tensor
-    """[V, width]"""
-    meanings: Tensor
-    """[V, encoder width]: the encoder's own reading of each value."""
-    lists: Tensor
-    """[S, V]: whether a value is on a slot's list."""
+    """[S, V, width]"""
+    importance: Tensor
+    """[S, 2, words]: of each word of the name and of the description."""
 
 
 @frozen(eq=False, kw_only=True)
 class Mentions:
-    spans: Tensor
-    """[N, W, S]: the score of each span as a slot's value."""
+    """A span's score is `starts` at its first place plus `ends` at its last."""
+
+    starts: Tensor
+    """[U, S, L]"""
+    ends: Tensor
     listed: Tensor
     """[U, S, V]: the score of each listed value."""
     evidence: Tensor
-    """[U, S]: the log-sum-exp of both."""
+    """[U, S]: the log-sum-exp of all spans and listed values."""
     vectors: Tensor
     """[U, S, width]"""
     summary: Tensor
     """[U, width]"""
+    likeness: Tensor
+    """[U, S, likenesses]: the most of each over an utterance's words."""
+
+
+def _with_neighbours(each: Tensor, *reaches: int) -> Tensor:
+    """[N, ..., X] as [N, ..., (1 + 2 * reaches) X]. `each` must be zero in the gaps."""
+    padded = pad(each, (0, 0) * (each.dim() - 1) + (GAP, GAP))
+    shifts = (0, *reaches, *(-reach for reach in reaches))
+    return torch.cat([padded[GAP + shift : GAP + shift + len(each)] for shift in shifts], dim=-1)
 
 
 class Convolution(nn.Module):
-    """A residual convolution over three tokens, which stops at the ends of a turn."""
-
     def __init__(self, width: int, reach: int) -> None:
         super().__init__()
         self.reach = reach
         self.norm = nn.LayerNorm(width)
-        self.mix = nn.Linear(3 * width, width)
+        self.mix = Linear(3 * width, width)
 
-    def forward(self, tokens: Tensor, turn: Tensor) -> Tensor:
-        normed, reach = self.norm(tokens), self.reach
-        together = (turn[reach:] == turn[:-reach])[:, None]
-        before = pad(normed[:-reach] * together, (0, 0, reach, 0))
-        after = pad(normed[reach:] * together, (0, 0, 0, reach))
-        return tokens + gelu(self.mix(torch.cat([before, normed, after], dim=1)))
+    def forward(self, words: Tensor, real: Tensor) -> Tensor:
+        return words + silu(self.mix(_with_neighbours(self.norm(words) * real, self.reach)))
+
+
+class SlotEncoder(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape, width = shape, shape.width
+        self.project = Linear(shape.encoder_width, width)
+        self.weigh = Linear(width, 4)
+        self.kinds = nn.Embedding(len(KINDS), width)
+        self.merge = nn.Sequential(Linear(4 * width, width), nn.LayerNorm(width))
+        self.contrast = nn.Sequential(Linear(2 * width, width), nn.SiLU(), Linear(width, width))
+        self.norm = nn.LayerNorm(width)
+        self.matchers = Linear(width, _QUERIES * width)
+        self.values = Linear(width, width)
+        nn.init.normal_(self.kinds.weight, std=0.3)
+
+    def forward(self, question: Question, offsets: Tensor) -> Queries:
+        states = torch.cat([question.words, question.values, question.domains[:, None]], dim=1)
+        if self.training and self.shape.dropout:
+            states = states + torch.randn_like(states[:, :1]) * _NOISE
+        sizes = [question.words.shape[1], question.values.shape[1], 1]
+        words, values, domains = self.project(states).split(sizes, dim=1)
+        attention, importance = self.weigh(silu(words)).transpose(1, 2).float().chunk(2, dim=1)
+        pooled = small_product(attention.masked_fill(~question.parts, NEVER).softmax(2), words)
+        shares = normalize(question.known[:, None].float(), p=1, dim=2)
+        parts = [pooled, small_product(shares, values), domains]
+        slots = self.merge(torch.cat(parts, dim=1).flatten(1))
+        slots = slots + self.kinds(question.kinds) + offsets
+        rivals = small_product(question.siblings, slots)
+        slots = self.norm(slots + self.contrast(torch.cat([slots, rivals], dim=1)))
+        return Queries(
+            question=question,
+            slots=slots,
+            matchers=self.matchers(slots).view(-1, self.shape.width) * self.shape.width**-0.5,
+            values=self.values(values) * self.shape.width**-0.5,
+            importance=(importance + 1).sigmoid() * question.parts,
+        )
 
 
 class Reader(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape, width = shape, shape.width
-        self.project = nn.Linear(shape.encoder_width, width)
+        self.project = Linear(shape.encoder_width, width)
         self.initials = nn.Embedding(INITIALS, width)
-        self.kinds = nn.Embedding(KINDS, width)
-        self.cases = nn.Embedding(CASES * KINDS, width)
+        self.shapes = nn.Embedding(SHAPES * 2, width)
+        self.roles = nn.Embedding(ROLES, width)
         self.near, self.far = Convolution(width, 1), Convolution(width, 2)
-        self.context = nn.Sequential(nn.LayerNorm(2 * width), nn.Linear(2 * width, 2 * width))
-        self.token_norm = nn.LayerNorm(width)
-        self.queries = nn.Linear(width, 4 * width)
-        self.summarize = nn.Linear(width, 1)
+        self.context = nn.Sequential(nn.LayerNorm(2 * width), Linear(2 * width, 2 * width))
+        self.word_norm = nn.LayerNorm(width)
+        self.attend = Linear(LIKENESSES, 2)
+        self.summarize = Linear(width, 1)
         self.peak_norm = nn.LayerNorm(width)
-        self.pooled = nn.Linear(width, width)
-        self.partner = nn.Linear(width, width)
-        self.general = nn.Linear(width, width)
+        self.pooled = Linear(2 * width + LIKENESSES, width)
+        self.general = Linear(width, width)
         self.mention_norm = nn.LayerNorm(width)
-        self.listing = nn.Linear(width, width)
-        self.likeness = nn.Parameter(torch.ones(2))
-        self.strength = nn.Linear(2, width)
-        self.spelling = nn.Linear(len(_ALPHABETS), width)
-        self.others = nn.Linear(width, width)
-        for table in (self.initials, self.kinds):
-            nn.init.normal_(table.weight, std=0.1)
+        self.exchange = Linear(3 * width, width)
+        self.local = Linear(5 * (_QUERIES - 2 + LIKENESSES), _STREAM)
+        self.local_word = Linear(width, _STREAM)
+        self.local_mention = Linear(width, _STREAM)
+        self.boundaries = Linear(_STREAM, 3)
+        self.rivalry = nn.Parameter(torch.ones(()))
+        self.listing = Linear(width, width + 5)
+        self.found = Linear(width + 2 + len(_ALPHABETS), width)
+        self.others = Linear(width, width)
+        for table, spread in ((self.initials, 0.1), (self.roles, 0.2), (self.shapes, 0.5)):
+            nn.init.normal_(table.weight, std=spread)
 
-    def forward(self, reading: Reading, question: Question) -> Mentions:
-        slots, width = question.slots, self.shape.width
-        reading = evolve(reading, states=reading.states.float())
-        tokens = self._tokens(reading)
-        queries = self.queries(slots).view(-1, width) * width**-0.5
-        scores = (tokens @ queries.T).float().view(len(tokens), len(slots), 4)
-        start, end, inside, attention = scores.unbind(2)
+    def forward(self, reading: Reading, queries: Queries, spelled: Tensor) -> Mentions:
+        question, inside = queries.question, reading.by_utterance(reading.real)
+        words = self._words(reading)
+        rows = reading.by_utterance(words.float())
+        likeness, of_values = self._likeness(reading, queries)
+        matches = small_product(words, queries.matchers.T).view(len(words), -1, _QUERIES)
 
-        def windows(each: Tensor) -> Tensor:
-            longest = reading.spans.shape[1]
-            return pad(each, (0, 0, 0, longest - 1)).unfold(0, longest, 1).transpose(1, 2)
+        attention = (matches[..., :2] + self.attend(likeness)).flatten(1)
+        attention = reading.by_utterance(torch.cat([self.summarize(words), attention], dim=1))
+        weights = attention.masked_fill(~inside, NEVER).transpose(1, 2).float().softmax(dim=2)
+        pooled = small_product(weights, rows)  # The weights of padding are exactly zero.
+        summary = pooled[:, 0] + self.peak_norm(reading.peaks(words))
+        peaks = reading.peaks(likeness)
+        vectors = self.pooled(torch.cat([pooled[:, 1:].reshape(*peaks.shape[:2], -1), peaks], 2))
+        vectors = silu(self.mention_norm(vectors + self.general(summary)[:, None] + queries.slots))
+        # "Any is fine" and a bare "4" are about whichever slot the other speaker brought up.
+        partners = vectors.unflatten(0, (-1, 2)).flip(1).flatten(0, 1)
+        rivals = small_product(question.siblings, vectors)
+        vectors = vectors + silu(self.exchange(torch.cat([vectors, partners, rivals], dim=2)))
 
-        spans = start[:, None] + windows(end) + windows(inside).cumsum(dim=1) + _PRIOR
-        spans = spans.masked_fill(~reading.spans[..., None], NEVER)
-        starts = reading.by_utterance(spans.logsumexp(dim=1), NEVER)
+        local = torch.cat([matches[..., 2:], likeness], dim=2) * reading.real[..., None]
+        stream = self.local(_with_neighbours(local, 1, 2)) + self.local_word(words)[:, None]
+        stream = stream + self.local_mention(vectors).index_select(0, reading.utterance)
+        scores = reading.by_utterance(self.boundaries(silu(stream)) + matches[..., 2:5])
+        starts, ends = _span_scores(scores, reading.is_word[:, None] & question.spans[:, None])
+        # Summed over ends, each start's share needs no table of all spans.
+        by_start = starts + ends.flip(2).logcumsumexp(dim=2).flip(2)
+        contest = self.rivalry * _share_among_siblings(by_start, question.siblings)
+        starts, by_start = starts + contest, by_start + contest
+        listed = self._listed(reading, vectors, queries, weights[:, 1::2], of_values, spelled)
 
-        attention = torch.cat([self.summarize(tokens).float(), attention], dim=1)
-        weights = reading.by_utterance(attention, NEVER).softmax(dim=1).transpose(1, 2)
-        rows = reading.by_utterance(tokens, NEVER)
-        pooled = weights @ rows  # The weights of padding are exactly zero.
-        summary = pooled[:, 0] + self.peak_norm(rows.max(dim=1).values)
-        vectors = self.pooled(pooled[:, 1:]) + self.general(summary)[:, None] + slots
-        # "Any is fine" is about whichever slot the other speaker brought up.
-        partners = pooled[:, 1:].unflatten(0, (-1, 2)).flip(1).flatten(0, 1)
-        vectors = gelu(self.mention_norm(vectors + self.partner(partners)))
-        listed = self._listed(reading, question, vectors, weights[:, 1:])
-
-        of_lists = pad(listed, (0, 1), value=NEVER).logsumexp(dim=2)
-        both = torch.stack([starts.logsumexp(dim=1), of_lists], dim=2)
+        both = torch.stack([by_start.logsumexp(dim=2), listed.logsumexp(dim=2)], dim=2)
         evidence = both.logsumexp(dim=2)
         # How the value begins, so that a later turn can tell another value from the same one.
-        shares = (starts - softplus(evidence)[:, None]).exp().detach().transpose(1, 2)
-        begins = shares @ reading.by_utterance(_alphabet_places(reading.initials), 0.0)
-        vectors = vectors + self.strength((both / 4).tanh()) + self.spelling(begins)
-        vectors = vectors + self.others(vectors.sum(dim=1, keepdim=True) / max(len(slots), 1))
-        vectors = dropout(vectors, self.shape.dropout, self.training)
+        shares = (by_start - softplus(evidence)[..., None]).clamp_min(-30).exp().detach()
+        letters = reading.by_utterance(_alphabet_places(reading.features[:, 0]))
+        found = [small_product(shares, rows), small_product(shares, letters), (both / 4).tanh()]
+        vectors = vectors + self.found(torch.cat(found, dim=2))
+        vectors = vectors + self.others(small_product(question.siblings, vectors))
+        if self.training:
+            vectors = vectors * dropout(torch.ones_like(vectors[:, :1]), self.shape.dropout)
         return Mentions(
-            spans=spans, listed=listed, evidence=evidence, vectors=vectors, summary=summary
+            starts=starts,
+            ends=ends,
+            listed=listed,
+            evidence=evidence,
+            vectors=vectors,
+            summary=summary,
+            likeness=peaks,
         )
 
-    def _tokens(self, reading: Reading) -> Tensor:
-        """[N, width]: each token, in the light of its neighbours and of its whole turn."""
-        turn, width = reading.utterance // 2, self.shape.width
-        tokens = self._projected(reading) + self.initials(reading.initials)
-        tokens = tokens + self.kinds(reading.kinds)
-        tokens = tokens + 0.7 * self.cases(reading.cases * KINDS + reading.kinds)
-        tokens = self.near(tokens, turn)
-        peaks = reading.by_utterance(tokens, NEVER).max(dim=1).values.view(-1, 2 * width)
-        tokens = tokens + self.context(peaks).view(-1, width).index_select(0, reading.utterance)
-        normed: Tensor = self.token_norm(self.far(tokens, turn))
+    def _words(self, reading: Reading) -> Tensor:
+        """[N, width]: each word, in the light of its neighbours and of its whole turn."""
+        initials, shapes, roles = reading.features.T
+        words = self._projected(reading) + self.initials(initials) + self.roles(roles)
+        words = self.near(words + self.shapes(2 * shapes + roles % 2), reading.real)
+        peaks = reading.peaks(words)
+        context = self.context(peaks.view(-1, 2 * self.shape.width)).view(peaks.shape)
+        words = words + context.index_select(0, reading.utterance)
+        normed: Tensor = self.word_norm(self.far(words, reading.real))
         return normed
 
     def _projected(self, reading: Reading) -> Tensor:
         states, noisy = reading.states, self.training and self.shape.dropout > 0
         if noisy:
-            # On a CPU, a random number for each token and feature would cost as much as the head.
-            # So the noise is one sliding row, and a turn's tokens share a dropout mask.
+            # On a CPU, a random number for each word and feature would cost as much as the head.
+            # So the noise is one sliding row.
             count, width = states.shape
-            noise = torch.randn(count + width - 1, device=states.device).unfold(0, width, 1)
-            masks = dropout(states.new_ones(len(reading.rows) // 2, width), self.shape.dropout)
-            states = states.add(noise, alpha=_NOISE) * masks.index_select(0, reading.utterance // 2)
-        tokens: Tensor = self.project(states)
-        return tokens * (torch.rand_like(states[:, :1]) > _WORD_DROPOUT) if noisy else tokens
+            noise = torch.randn(count + width - 1, device=states.device).to(states.dtype)
+            states = states.add(noise.unfold(0, width, 1), alpha=_NOISE)
+        words: Tensor = self.project(states)
+        if noisy:
+            return words * (torch.rand(len(words), 1, device=words.device) > _WORD_DROPOUT)
+        return words
+
+    def _likeness(self, reading: Reading, queries: Queries) -> tuple[Tensor, Tensor]:
+        """[N, S, likenesses] and [N, S, V]: the encoder's own, which needs no examples."""
+        question = queries.question
+        words = normalize(reading.states[:, : self.shape.layer_width], dim=1, eps=1e-3)
+        sizes, slots = [question.words.shape[1], question.values.shape[1], 2], len(question.slots)
+        cosines = (words @ question.probes.T)[:, : slots * sum(sizes)].unflatten(1, (slots, -1))
+        of_words, of_values, of_wholes = cosines.split(sizes, dim=2)
+        with torch.no_grad():  # The gradient then needs no table of all pairs of words.
+            picks = (of_words[:, :, None] * queries.importance).max(dim=3).indices.permute(1, 2, 0)
+        importance = queries.importance.gather(2, picks).permute(2, 0, 1)
+        best = of_words.gather(2, picks.permute(2, 0, 1)) * importance
+        of_known = (of_values * question.known).amax(dim=2, keepdim=True)
+        own = torch.cat([best, of_known, of_wholes], dim=2) * 4
+        contrasts = own - small_product(own.transpose(1, 2).contiguous(), question.siblings).mT
+        return torch.cat([own - 1, 2 * contrasts], dim=2), of_values.float()
 
     def _listed(
-        self, reading: Reading, question: Question, vectors: Tensor, weights: Tensor
+        self,
+        reading: Reading,
+        vectors: Tensor,
+        queries: Queries,
+        weights: Tensor,
+        likeness: Tensor,
+        spelled: Tensor,
     ) -> Tensor:
-        """A learned match, plus the encoder's own likeness, which needs no examples of a value."""
-        learned = (self.listing(vectors) @ question.values.T).float() * self.shape.width**-0.5
-        words, meanings = (
-            normalize(each[:, : self.shape.layer_width], dim=1)
-            for each in (reading.states, question.meanings)
-        )
-        alike = reading.by_utterance(words @ meanings.T, 0.0)
-        attended, anywhere = weights @ alike, alike.amax(dim=1)[:, None] - 0.5
-        likeness = self.likeness[0] * attended + self.likeness[1] * anywhere
-        listed: Tensor = learned + _LIKENESS * likeness + _PRIOR
-        return listed.masked_fill(~question.lists, NEVER)
+        """A learned match, plus how like each value the utterance's words are."""
+        wanted, factors = self.listing(vectors).split([self.shape.width, 5], dim=2)
+        learned = small_product(wanted.transpose(0, 1), queries.values.mT).transpose(0, 1)
+        attended = (weights.mT[..., None] * reading.by_utterance(likeness)).sum(dim=1)
+        base, of_attended, of_any, of_spelled, indifferent = factors.float().split(1, dim=2)
+        scores = base + (of_attended + 6) * attended + (of_spelled + 2) * spelled
+        scores = scores + (of_any + 6) * (reading.peaks(likeness) - 0.5)
+        scores = torch.cat([indifferent, scores[..., 1:]], dim=2) + learned + _PRIOR
+        return scores.masked_fill(~queries.question.listed, NEVER)
+
+
+def _span_scores(scores: Tensor, possible: Tensor) -> tuple[Tensor, Tensor]:
+    """Folds the scores of the words inside a span into those of its two ends."""
+    start, end, inside = scores.float().permute(3, 0, 2, 1)
+    total = inside.cumsum(dim=2)
+    starts, ends = start + inside - total + _PRIOR, end + total
+    return starts.masked_fill(~possible, NEVER), ends.masked_fill(~possible, NEVER)
+
+
+def _share_among_siblings(scores: Tensor, siblings: Tensor) -> Tensor:
+    """[U, S, L] of logarithms. A word is seldom the value of two slots, so they compete for it."""
+    scores = scores.clamp(-30, 50)
+    return scores - small_product((siblings > 0).float(), scores.exp()).log()
 
 
 def _alphabet_places(initials: Tensor) -> Tensor:
-    places = [(initials - middle) / spread for middle, spread in _ALPHABETS]
-    return torch.stack(places, dim=1).clamp(-1.5, 1.5)
+    middles, spreads = initials.new_tensor(_ALPHABETS).T
+    return torch.clamp((initials[:, None] - middles) / spreads, -1.5, 1.5)

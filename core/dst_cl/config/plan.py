@@ -158,7 +158,7 @@ def make_plan(
     recipe = build_recipe(merged, registry)
     settings = _settings({"replay": recipe.replays_by_default(), **merged})
     backbone = backbone_class(**section_of(merged, "backbone"))
-    if stream.tasks:
+    if stream.tasks and benchmark.public:
         domains = frozenset(domains_of(slots_of((*stream.tasks, *stream.held_out))))
         explicit = frozenset(section_of(chosen, "backbone"))
         options = plain_options(backbone.options)

@@ -143,6 +143,8 @@ class Benchmark(Component, ABC):
     """Builds a stream of tasks."""
 
     kind = "benchmark"
+    public: ClassVar[bool] = True
+    """Whether pretrained weights may have seen its dialogues. A user's own only share names."""
     archive: ClassVar[Archive | None] = None
     """What `data download` fetches."""
     recommended: ClassVar[Mapping[str, Any]] = {}

@@ -99,5 +99,9 @@ class Phase:
     before_epoch: Callable[[], None] | None = None
     """A resumed run skips finished epochs, so this must not rely on its earlier calls."""
     interlude: Interlude | None = None
+    lr_factor: float = 1.0
+    """Scales the learning rate, as for weights that need only gentle training."""
+    min_updates_factor: float = 1.0
+    """Scales the setting `min_updates` likewise."""
     select: bool = True
     """Whether to end on the epoch that scores best on dev, or on the last."""

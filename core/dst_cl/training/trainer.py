@@ -119,7 +119,8 @@ class Trainer:
             extra = self.step.examples(phase.interlude.dialogues) if phase.interlude else []
         sizes = (len(new) + replay_count(len(new), len(stored), phase.replay_share), len(extra))
         per_epoch = sum(math.ceil(size / settings.batch_size) for size in sizes)
-        epochs = max(phase.epochs, math.ceil(settings.min_updates / per_epoch) if per_epoch else 0)
+        least = settings.min_updates * phase.min_updates_factor
+        epochs = max(phase.epochs, math.ceil(least / per_epoch) if per_epoch else 0)
         planned = epochs * per_epoch
         self.observer.phase_started(phase.name, epochs, schedule.updates, planned)
         if self.teacher:
@@ -127,7 +128,7 @@ class Trainer:
             self.teacher.expect([*new, *stored] if epochs > self.ranks.size else ())
 
         while not schedule.is_over(epochs, settings.patience):
-            with self.stats.timed():
+            with self.stats.timed(), _flushing_denormals():
                 self.train_epoch(phase, state, optimizer, planned, new, stored, extra)
             jga = scores(self.tracker, dev, self.ranks).jga if dev else None
             if schedule.end_epoch(jga):
@@ -163,10 +164,9 @@ class Trainer:
         self.tracker.backbone.train()
         for examples, old, interlude in ((new, replays, None), (extra, [], phase.interlude)):
             for batch in epoch_batches(examples, old, settings, rng):
+                rate = phase.lr_factor * schedule.learning_rate(settings, planned_updates)
                 for group in optimizer.param_groups:
-                    group["lr"] = group["factor"] * schedule.learning_rate(
-                        settings, planned_updates
-                    )
+                    group["lr"] = group["factor"] * rate
                 self.observer.updated(self.train_step(optimizer, batch, replayed, interlude))
                 schedule.updates += 1
                 self.stats.turns += sum(example.turns for example in batch)
@@ -308,6 +308,16 @@ def _reporting_changes(regularizers: Sequence[Regularizer], step: TrackerStep) -
     changes = {name: parameters[name].detach() - old for name, old in before.items()}
     for regularizer in listeners:
         regularizer.after_update(step, changes)
+
+
+@contextmanager
+def _flushing_denormals() -> Iterator[None]:
+    """A model that fits its data has vanishing gradients, which a CPU is many times slower at."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ class Files(Benchmark):
     """The dialogues of --data, in any known format. Tasks come in order of first appearance."""
 
     name = "files"
+    public = False
     former_defaults: ClassVar[Mapping[str, Any]] = {"split_by": "id"}
 
     @frozen

@@ -1,8 +1,9 @@
 """KPN's benchmark on the Schema-Guided Dialogue data set."""
 
 import hashlib
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from dst_cl import (
     SPLITS,
@@ -107,6 +108,10 @@ class Sgd(Benchmark):
             splits = pool[:dev], pool[dev:test], pool[test:]
             tasks.append(Task(name, slots, *splits, schema=schema_for(slots, described)))
         return Stream(tuple(tasks), Protocol(scope="given", matching="first", state="framed"))
+
+    def defaults(self, backbone: str, stream: Stream) -> Mapping[str, Any]:
+        """Only a label's first spelling is right here, so the pointer learns that one."""
+        return {"backbone": {"spelling": "first"}} if backbone == "pointer" else {}
 
     def verify(self, source: Source) -> None:
         if ids_checksum(self.load(source)) != self.ids_sha256:

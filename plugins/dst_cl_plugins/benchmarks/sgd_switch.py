@@ -78,11 +78,12 @@ class SgdSwitch(SmallSgd):
         tasks = []
         for name in services:
             pool = shuffled(pools.pop(name, []), self.options.seed)
-            test, learned = pool[:_SCORED], pool[_SCORED : _SCORED + _LEARNED]
-            if len(learned) < 2:
+            scored = min(_SCORED, len(pool) // 2)
+            test, learned = pool[:scored], pool[scored : scored + _LEARNED]
+            if len(learned) < _DEV:
                 raise InputError(
-                    f"{root} has {len(pool)} dialogues about {name} alone. {_SCORED} are scored, "
-                    "which leaves too few to learn from."
+                    f"{root} has {len(pool)} dialogues about {name} alone, "
+                    "which is too few to learn from and to score."
                 )
             dev = max(1, len(learned) * _DEV // _LEARNED)
             tasks.append(task(name, learned[dev:], learned[:dev], test))

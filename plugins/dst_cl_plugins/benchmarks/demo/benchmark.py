@@ -42,6 +42,7 @@ class Demo(Benchmark):
     """Three synthetic domains that share slot names. Not a measure of anything."""
 
     name = "demo"
+    public = False
 
     @frozen
     class Options:

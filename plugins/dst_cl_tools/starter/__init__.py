@@ -1,0 +1,1 @@
+"""Training a starter for the pointer from public data."""
