@@ -78,7 +78,7 @@ class SgdSwitch(SmallSgd):
         tasks = []
         for name in services:
             pool = shuffled(pools.pop(name, []), self.options.seed)
-            scored = min(_SCORED, len(pool) // 2)
+            scored = _SCORED if len(pool) >= _SCORED + _DEV else len(pool) // 2
             test, learned = pool[:scored], pool[scored : scored + _LEARNED]
             if len(learned) < _DEV:
                 raise InputError(
