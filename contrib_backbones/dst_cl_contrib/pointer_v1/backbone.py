@@ -28,11 +28,11 @@ from dst_cl import (
     to_device,
 )
 from dst_cl_contrib.pointer.options import PointerOptions
+from dst_cl_contrib.pointer.reader import Shape
 from dst_cl_contrib.pointer_v1.batches import Labelled, gold_of, hints_of, label, lay_out
 from dst_cl_contrib.pointer_v1.encoder import FrozenEncoder
 from dst_cl_contrib.pointer_v1.head import Head
 from dst_cl_contrib.pointer_v1.passes import Job, forward
-from dst_cl_contrib.pointer_v1.reader import Shape
 from dst_cl_contrib.pointer_v1.router import Router
 from dst_cl_contrib.pointer_v1.tokens import Tokens
 from dst_cl_contrib.pointer_v1.tracking import Thread, advance

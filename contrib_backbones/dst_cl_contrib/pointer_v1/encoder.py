@@ -1,9 +1,7 @@
 """The frozen encoder, which reads each turn once."""
 
-from collections import OrderedDict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from threading import Lock
 from typing import Any, Self
 
 import torch
@@ -11,37 +9,10 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from dst_cl import InputError, loading_pretrained
+from dst_cl_contrib.pointer.encoder import Cache
 from dst_cl_contrib.pointer_v1.tokens import KINDS, Tokenizer, Tokens
 
 _TOKENS_AT_ONCE = 1024
-
-
-class Cache:
-    """Tensors within a limit of bytes. The one that was used longest ago goes first."""
-
-    def __init__(self, limit: float) -> None:
-        self.bytes = 0
-        self.limit = limit
-        self._held: OrderedDict[Hashable, Tensor] = OrderedDict()
-        self._lock = Lock()
-
-    def get(self, key: Hashable) -> Tensor | None:
-        with self._lock:
-            if key in self._held:
-                self._held.move_to_end(key)
-            return self._held.get(key)
-
-    def put(self, key: Hashable, value: Tensor) -> None:
-        with self._lock:
-            if self._held.setdefault(key, value) is value:
-                self.bytes += value.nbytes
-            while self.bytes > self.limit:
-                self.bytes -= self._held.popitem(last=False)[1].nbytes
-
-    def clear(self) -> None:
-        with self._lock:
-            self._held.clear()
-            self.bytes = 0
 
 
 class FrozenEncoder:

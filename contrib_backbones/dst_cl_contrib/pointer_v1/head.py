@@ -8,8 +8,9 @@ from attrs import frozen
 from torch import Tensor, nn
 
 from dst_cl import to_device
+from dst_cl_contrib.pointer.reader import Shape
 from dst_cl_contrib.pointer_v1.follower import Follower
-from dst_cl_contrib.pointer_v1.reader import Mentions, Question, Reader, Reading, Shape
+from dst_cl_contrib.pointer_v1.reader import Mentions, Question, Reader, Reading
 
 Meanings = Callable[[Sequence[str]], Tensor]
 

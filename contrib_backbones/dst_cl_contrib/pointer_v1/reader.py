@@ -8,6 +8,7 @@ from attrs import evolve, frozen
 from torch import Tensor, nn
 from torch.nn.functional import dropout, gelu, normalize, pad, softplus
 
+from dst_cl_contrib.pointer.reader import Shape
 from dst_cl_contrib.pointer_v1.tokens import CASES, INITIALS, KINDS
 
 NEVER = -1e4
@@ -21,18 +22,6 @@ _NOISE = 0.4
 _WORD_DROPOUT = 0.1
 # The middle and the spread of the character codes: all, digits, capitals, small letters.
 _ALPHABETS = ((80, 30), (53, 4), (77, 10), (109, 10))
-
-
-@frozen(kw_only=True)
-class Shape:
-    layers: int
-    layer_width: int
-    width: int
-    dropout: float
-
-    @property
-    def encoder_width(self) -> int:
-        return self.layers * self.layer_width
 
 
 @frozen(eq=False, kw_only=True)
