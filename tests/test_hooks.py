@@ -279,7 +279,7 @@ class TestInspectors:
         results = run(tasks="taxi", epochs=1, registry=known)
         analysis = json.loads((results.folder / "analysis.json").read_text())
         assert analysis["counted"] == results.scores.turns
-        assert analysis.keys() == {"format", "mistakes", "slot_similarity", "counted"}
+        assert analysis.keys() > {"format", "mistakes", "slot_similarity", "counted"}
 
     def test_learn_passes_on_its_warnings(self, registry, write_lines, caplog):
         known = dst_cl.Registry(registry.entries())

@@ -9,11 +9,16 @@ from attrs import Factory, asdict, frozen
 from torch.nn.functional import normalize
 
 from dst_cl import Inspector, Tracker
+from dst_cl.data.dialogues import Dialogue
 from dst_cl.data.documents import read_document
 from dst_cl.data.slot_names import Renaming
-from dst_cl.data.streams import Task
+from dst_cl.data.streams import Protocol, Task
 from dst_cl.evaluation.predictions import Prediction
+from dst_cl.evaluation.scorer import correct_turns
 from dst_cl_tools.inspecting.mistakes import Mistake, mistakes
+
+Tallies = dict[str, tuple[int, int]]
+"""By a dialogue's id: its correct turns, and its scored turns."""
 
 
 @frozen(kw_only=True)
@@ -22,6 +27,10 @@ class Analysis:
     """For each task."""
     slot_similarity: dict[str, list[float]] = Factory(dict)
     """The cosine of each slot's vector with every slot's, in this same order."""
+    dialogues: dict[str, Tallies] = Factory(dict)
+    """For each task. Format 1 recorded neither these nor `parameters`."""
+    parameters: int | None = None
+    """Of the backbone's modules, with tied weights counted once."""
 
     @classmethod
     def load(cls, path: Path) -> "Analysis":
@@ -29,7 +38,7 @@ class Analysis:
 
 
 class ErrorInspector(Inspector):
-    """Records a run's mistakes and the similarity of its slots, for reports."""
+    """Records a run's mistakes, its size and the similarity of its slots, for reports."""
 
     name = "errors"
 
@@ -41,7 +50,24 @@ class ErrorInspector(Inspector):
             task.name: [*mistakes(predictions, task.split(split), tracker.protocol)]
             for task in tasks
         }
-        return asdict(Analysis(mistakes=wrong, slot_similarity=_cosines(vectors)))
+        analysis = Analysis(
+            mistakes=wrong,
+            slot_similarity=_cosines(vectors),
+            dialogues={
+                task.name: _tallies(predictions, task.split(split), tracker.protocol)
+                for task in tasks
+            },
+            parameters=sum(each.numel() for each in tracker.backbone.parameters()),
+        )
+        return asdict(analysis)
+
+
+def _tallies(
+    predictions: Sequence[Prediction], dialogues: Sequence[Dialogue], protocol: Protocol
+) -> Tallies:
+    scored = {each.id: sum(turn.labelled != () for turn in each.turns) for each in dialogues}
+    correct = correct_turns((p for p in predictions if p.id in scored), dialogues, protocol)
+    return dict(zip(scored, zip(correct, scored.values(), strict=True), strict=True))
 
 
 def _cosines(vectors: Mapping[str, torch.Tensor]) -> dict[str, list[float]]:
