@@ -162,8 +162,11 @@ class TestPathIntegral(RegularizerContract):
 
 
 class TestMicroBatches:
-    @pytest.mark.parametrize("backbone", ["somdst", "trade", "t5"])
-    def test_each_part_takes_one_forward_pass(self, run, registry, monkeypatch, backbone):
+    @pytest.mark.parametrize(
+        ("backbone", "method"),
+        [("somdst", "kpn"), ("trade", "kpn"), ("t5", "kpn"), ("trade", "lwf")],
+    )
+    def test_each_part_takes_one_forward_pass(self, run, registry, monkeypatch, backbone, method):
         kind, passes = registry.get("backbone", backbone), []
         forward = kind.forward
 
@@ -174,7 +177,8 @@ class TestMicroBatches:
         monkeypatch.setattr(kind, "forward", counted)
         tasks = tuple(evolve(t, train=t.train[:2], dev=(), test=t.test[:1]) for t in TASKS[:2])
         few = benchmark_of(dst_cl.Stream(tasks))
-        results = run(backbone, {"micro_batch_size": 1}, benchmark=few, method="kpn", epochs=1)
+        chosen = {"benchmark": few, "method": method, "memory": "random", "epochs": 1}
+        results = run(backbone, {"micro_batch_size": 1}, **chosen)
         assert sum(passes) == sum(step.train_turns for step in results.steps)
 
     def test_wrong_counts_still_give_the_whole_batchs_update(self, run):

@@ -8,7 +8,7 @@ from attrs import field, frozen
 from attrs.validators import ge, gt
 from torch import Tensor
 
-from dst_cl import Distiller, Loss, Origin, Tap
+from dst_cl import Distiller, Loss, Origin, Tap, to_device
 
 
 def cosine_distance(student: Tensor, teacher: Tensor) -> Tensor:
@@ -113,6 +113,7 @@ class WithoutForgetting(Distiller):
     name = "lwf"
     requires = frozenset({"gate_logits"})
     optional = frozenset({"token_log_probs"})
+    counts_rows_of = "new"
 
     @frozen
     class Options:
@@ -125,12 +126,16 @@ class WithoutForgetting(Distiller):
     ) -> Mapping[str, Loss]:
         terms = {}
         for tap in sorted((self.requires | self.optional) & student.keys()):
-            rows = student[tap]
-            kept = ~torch.tensor(origin.replayed, device=rows.example.device)[rows.example]
-            if not self.options.new_slots:
-                kept &= rows.of_slots(origin.old_slots)
-            distances = soft_cross_entropy(
-                rows.values[kept], teacher[tap].values[kept], self.options.temperature
-            )
-            terms[tap] = Loss.of(distances, self.options.weight)
+            rows, options = student[tap], self.options
+            distances = soft_cross_entropy(rows.values, teacher[tap].values, options.temperature)
+            if any(origin.replayed) or not options.new_slots:  # A mask waits for a GPU.
+                kept = ~to_device(torch.tensor(origin.replayed), distances.device)[rows.example]
+                if not options.new_slots:
+                    kept &= rows.of_slots(origin.old_slots)
+                distances = distances[kept]
+            terms[tap] = Loss.of(distances, options.weight)
         return terms
+
+    def count_rows(self, taps: Mapping[str, int]) -> Mapping[str, int] | None:
+        read = (self.requires | self.optional) & taps.keys()
+        return {tap: taps[tap] for tap in read} if self.options.new_slots else None

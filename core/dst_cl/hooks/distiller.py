@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from dst_cl.hooks.component import Component
 from dst_cl.hooks.signals import Losses, Origin, Taps
@@ -23,6 +23,8 @@ class Distiller(Component, ABC):
     """Taps that it also reads where the backbone provides them."""
     needs_teacher: bool = True
     """Without it, `losses` may get no teacher's taps, and takes its targets from `state`."""
+    counts_rows_of: Literal["all", "new"] = "all"
+    """With "new", `count_rows` is not given the rows of replayed examples."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)

@@ -28,7 +28,10 @@ class Regularizer(Component):
         """
 
     def penalty(self, step: Step) -> Tensor | None:
-        """A scalar to add to the loss of each update."""
+        """A scalar to add to the loss of each update.
+
+        Each `.grad` now holds the gradient of the batch's loss, without any penalty's.
+        """
         return None
 
     def rewrite_gradients(self, step: Step) -> None:

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 
+from torch import Tensor
+
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.component import Component
 
@@ -25,3 +27,7 @@ class Transform(Component, ABC):
 
     def grow(self, backbone: Backbone) -> None:
         """Add parameters for a new task, after the backbone's own `grow`."""
+
+    def penalty(self, backbone: Backbone) -> Tensor | None:
+        """A scalar to add to the loss of each update, for the parameters that it added."""
+        return None

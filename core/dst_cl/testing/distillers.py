@@ -118,9 +118,9 @@ class DistillerContract(Contract):
 
     def test_declared_counts_are_those_of_its_terms(self) -> None:
         names = self.component.requires | self.component.optional
-        rows = {
-            name: len(_tap(name, _features(0), range(_EXAMPLES), False).values) for name in names
-        }
+        # Every second example is replayed.
+        counted = range(0, _EXAMPLES, 2 if self.component.counts_rows_of == "new" else 1)
+        rows = {name: len(_tap(name, _features(0), counted, False).values) for name in names}
         if (declared := self.component.count_rows(rows)) is not None:
             found = {name: t.count for name, t in self.losses(_features(0), _features(1)).items()}
             require(declared == found, f"count_rows() gave {declared}, but losses() gave {found}.")

@@ -187,11 +187,13 @@ class Trainer:
         parameters = [each for group in optimizer.param_groups for each in group["params"]]
         losses_of = partial(self.compute_losses, replayed=replayed, interlude=interlude)
         size = self.settings.micro_batch_size
-        count_rows = self._count_rows if interlude is None else lambda _: None
+        count_rows = partial(self._count_rows, replayed=replayed, interlude=interlude)
         terms = forward_backward(examples, losses_of, count_rows, parameters, self.ranks, size)
-        for regularizer in regularizers:
-            if (penalty := regularizer.penalty(step)) is not None:
-                terms[regularizer.name] = penalty.detach()
+        penalties = [(each.name, each.penalty(step)) for each in regularizers]
+        penalties += [(t.name, t.penalty(self.tracker.backbone)) for t in self.tracker.transforms]
+        for name, penalty in penalties:
+            if penalty is not None:
+                terms[name] = penalty.detach()
                 if penalty.requires_grad:
                     penalty.backward()
         if regularizers:
@@ -231,15 +233,20 @@ class Trainer:
         """On the first task there is nothing to distil."""
         return self.recipe.distillers if self.step.number > 0 else ()
 
-    def _count_rows(self, examples: Sequence[Example]) -> Mapping[str, int] | None:
+    def _count_rows(
+        self, examples: Sequence[Example], replayed: frozenset[Example], interlude: Interlude | None
+    ) -> Mapping[str, int] | None:
         """The count of each term of `compute_losses`, if every component can tell it."""
         backbone = self.tracker.backbone
-        if (rows := backbone.count_rows(examples)) is None:
+        if interlude is not None or (rows := backbone.count_rows(examples)) is None:
             return None
         counts = dict(rows)
         for distiller in self._distillers:
-            known = _taps_read_by([distiller], backbone) <= rows.keys()
-            if not known or (terms := distiller.count_rows(rows)) is None:
+            own = rows
+            if distiller.counts_rows_of == "new":
+                own = backbone.count_rows([e for e in examples if e not in replayed]) or {}
+            known = _taps_read_by([distiller], backbone) <= own.keys()
+            if not known or (terms := distiller.count_rows(own)) is None:
                 return None
             counts |= {f"{distiller.name}/{name}": count for name, count in terms.items()}
         return counts
