@@ -39,7 +39,7 @@ def test_the_tutorial_builds_the_example_package():
         "pyproject.toml",
     )
     package = "".join(text(f"examples/dst-cl-example/{name}") for name in files)
-    for block in blocks("docs/plugins.md", "python")[:-1] + blocks("docs/plugins.md", "toml"):
+    for block in blocks("docs/plugins.md", "python")[:-2] + blocks("docs/plugins.md", "toml"):
         assert block in package
 
 
@@ -127,7 +127,7 @@ class TestExamples:
 
     @pytest.mark.parametrize("page", ["docs/results.md", "docs/scaling.md"])
     def test_long_commands_get_as_far_as_training(self, page, cli, monkeypatch):
-        monkeypatch.setattr("dst_cl.api.run.run_stream", plan_only)
+        monkeypatch.setattr("dst_cl_plugins.workflows.run.run.run_stream", plan_only)
         monkeypatch.setattr("dst_cl_tools.comparing.compare.run_many", plan_only)
         training = [each for each in commands(page) if each[0] in ("run", "compare")]
         assert training
@@ -135,9 +135,17 @@ class TestExamples:
             with pytest.raises(Planned):
                 pytest.fail(cli(*arguments).stderr)
 
-    @pytest.mark.parametrize("page", ["README.md", "docs/scaling.md", "docs/plugins.md"])
-    def test_python_prints_a_figure(self, page, capsys):
-        exec(blocks(page, "python")[-1], {"__name__": "__main__"})
+    @pytest.mark.parametrize(
+        ("page", "place"),
+        [
+            ("README.md", -1),
+            ("docs/scaling.md", -1),
+            ("docs/plugins.md", -2),
+            ("docs/plugins.md", -1),
+        ],
+    )
+    def test_python_prints_a_figure(self, page, place, capsys):
+        exec(blocks(page, "python")[place], {"__name__": "__main__"})
         assert re.search(r" \d+\.\d+\n$", capsys.readouterr().out)
 
 
@@ -164,4 +172,4 @@ def test_the_functions_that_a_batch_passes_exist():
     )
     assert len(rows) > 10
     for function, module in rows:
-        assert callable(resolve_name(f"dst_cl.{module.replace('/', '.')}:{function}"))
+        assert callable(resolve_name(f"{module.replace('/', '.')}:{function}"))

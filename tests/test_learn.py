@@ -13,7 +13,7 @@ import dst_cl
 from dst_cl import InputError, RegressionError, TaskComparison, Tracker
 from dst_cl.data.dialogues import text_digest
 from dst_cl.data.records import to_record
-from dst_cl.evaluation.gate import chance_of_loss
+from dst_cl_plugins.workflows.learn.gate import chance_of_loss
 from support import MODEL, contents, said
 
 DEMO = {task.name: task for task in dst_cl.load_benchmark("demo").tasks}
@@ -240,7 +240,7 @@ class TestGate:
         self, cli, write_lines, monkeypatch
     ):
         fall = TaskComparison(task="t", old=True, dialogues=9, before=73, after=64, p_value=0.2)
-        monkeypatch.setattr("dst_cl.api.learn._learn_tasks", lambda *_: (fall,))
+        monkeypatch.setattr("dst_cl_plugins.workflows.learn.learn._learn_tasks", lambda *_: (fall,))
         data = write_lines("hotel.jsonl", map(to_record, unmarked("hotel")))
         command = ["learn", data, "--from", MODEL, "--out"]
         kept = cli(*command, "v2", "--max-forgetting", 2)

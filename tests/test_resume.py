@@ -12,8 +12,8 @@ from attrs import evolve
 
 import dst_cl
 from dst_cl import InputError, Results
-from dst_cl.api.run_folder import RunFolder
 from dst_cl.testing import ToyBackbone
+from dst_cl_plugins.workflows.run.folder import RunFolder
 from support import assert_same_run
 
 

@@ -4,8 +4,8 @@ import pytest
 from attrs import evolve
 
 from dst_cl import Dialogue, InputError, Prediction, Protocol, score
-from dst_cl.evaluation import stream_metrics
 from dst_cl.evaluation.scorer import score_predictions
+from dst_cl_plugins.workflows.run import stream_metrics
 from support import said
 
 SLOTS = ("a-x", "a-y", "b-x")

@@ -11,17 +11,23 @@ from typing import TYPE_CHECKING, Any
 
 from dst_cl._version import __version__ as __version__
 
-# This table is the one place where the core names a tool. `X as X` marks a name as exported.
+# This table is the one place where the core names a plugin. `X as X` marks a name as exported.
 if TYPE_CHECKING:
-    from dst_cl.api.learn import Learned as Learned
-    from dst_cl.api.learn import learn as learn
-    from dst_cl.api.run import run as run
+    from dst_cl.api.pipeline import Pipeline as Pipeline
     from dst_cl.config.benchmarks import load_schema as load_schema
+    from dst_cl.config.history import with_former_defaults as with_former_defaults
+    from dst_cl.config.layers import read_layer as read_layer
+    from dst_cl.config.plan import Plan as Plan
+    from dst_cl.config.plan import make_plan as make_plan
+    from dst_cl.config.settings import TableOptions as TableOptions
     from dst_cl.data.dialogues import DONTCARE as DONTCARE
     from dst_cl.data.dialogues import SPLITS as SPLITS
     from dst_cl.data.dialogues import Dialogue as Dialogue
     from dst_cl.data.dialogues import Turn as Turn
     from dst_cl.data.dialogues import domain_of as domain_of
+    from dst_cl.data.dialogues import text_digest as text_digest
+    from dst_cl.data.documents import FORMAT as FORMAT
+    from dst_cl.data.documents import read_document as read_document
     from dst_cl.data.files import read_json as read_json
     from dst_cl.data.files import read_lines as read_lines
     from dst_cl.data.files import read_records as read_records
@@ -36,22 +42,24 @@ if TYPE_CHECKING:
     from dst_cl.data.streams import Scope as Scope
     from dst_cl.data.streams import Stream as Stream
     from dst_cl.data.streams import Task as Task
+    from dst_cl.data.user_tasks import mark_unlabelled as mark_unlabelled
     from dst_cl.errors import InputError as InputError
     from dst_cl.errors import PluginError as PluginError
     from dst_cl.errors import TrainingError as TrainingError
     from dst_cl.errors import printable as printable
-    from dst_cl.evaluation.gate import RegressionError as RegressionError
-    from dst_cl.evaluation.gate import TaskComparison as TaskComparison
+    from dst_cl.errors import unknown as unknown
+    from dst_cl.evaluation.calibration import calibration_error as calibration_error
     from dst_cl.evaluation.predictions import Prediction as Prediction
-    from dst_cl.evaluation.results import Results as Results
-    from dst_cl.evaluation.results import StepResult as StepResult
     from dst_cl.evaluation.scorer import Scores as Scores
     from dst_cl.evaluation.scorer import SlotScores as SlotScores
+    from dst_cl.evaluation.scorer import score_predictions as score_predictions
     from dst_cl.hooks.backbone import Backbone as Backbone
     from dst_cl.hooks.backbone import Exchange as Exchange
     from dst_cl.hooks.backbone import Tracked as Tracked
     from dst_cl.hooks.command import Command as Command
+    from dst_cl.hooks.command import fail as fail
     from dst_cl.hooks.component import Component as Component
+    from dst_cl.hooks.component import split_names as split_names
     from dst_cl.hooks.distiller import Distiller as Distiller
     from dst_cl.hooks.inspector import Inspector as Inspector
     from dst_cl.hooks.memory import Candidates as Candidates
@@ -60,7 +68,6 @@ if TYPE_CHECKING:
     from dst_cl.hooks.method import Method as Method
     from dst_cl.hooks.method import Preset as Preset
     from dst_cl.hooks.observer import Observer as Observer
-    from dst_cl.hooks.pretrained import loading_pretrained as loading_pretrained
     from dst_cl.hooks.regularizer import Regularizer as Regularizer
     from dst_cl.hooks.schemas import SchemaFormat as SchemaFormat
     from dst_cl.hooks.schemas import ValueParser as ValueParser
@@ -79,9 +86,26 @@ if TYPE_CHECKING:
     from dst_cl.hooks.transfer import to_device as to_device
     from dst_cl.hooks.transform import Transform as Transform
     from dst_cl.model.conversation import Conversation as Conversation
+    from dst_cl.model.storage.atomic import claimed as claimed
+    from dst_cl.model.storage.atomic import remove_drafts as remove_drafts
+    from dst_cl.model.storage.atomic import write_json as write_json
+    from dst_cl.model.storage.atomic import write_json_lines as write_json_lines
+    from dst_cl.model.storage.atomic import write_text as write_text
+    from dst_cl.model.storage.atomic import writing as writing
+    from dst_cl.model.storage.models import ModelInfo as ModelInfo
     from dst_cl.model.tracker import Tracker as Tracker
     from dst_cl.registry import Registry as Registry
     from dst_cl.registry import hookimpl as hookimpl
+    from dst_cl.torchrun import is_rank_zero as is_rank_zero
+    from dst_cl.torchrun import refuse_torchrun as refuse_torchrun
+    from dst_cl_plugins.toolkit.loading import loading_pretrained as loading_pretrained
+    from dst_cl_plugins.workflows.learn.gate import RegressionError as RegressionError
+    from dst_cl_plugins.workflows.learn.gate import TaskComparison as TaskComparison
+    from dst_cl_plugins.workflows.learn.learn import Learned as Learned
+    from dst_cl_plugins.workflows.learn.learn import learn as learn
+    from dst_cl_plugins.workflows.run.results import Results as Results
+    from dst_cl_plugins.workflows.run.results import StepResult as StepResult
+    from dst_cl_plugins.workflows.run.run import run as run
     from dst_cl_tools.comparing.compare import compare as compare
     from dst_cl_tools.data.audit import Audit as Audit
     from dst_cl_tools.data.audit import Finding as Finding

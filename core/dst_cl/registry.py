@@ -81,11 +81,12 @@ class Registry:
         return [entry for entry in self._entries.values() if kind in (None, entry.kind)]
 
 
-def installed_commands(reserved: Iterable[str] = ()) -> dict[str, Command]:
-    """The commands of every plugin in the `dst_cl.commands` group. The first of a name wins."""
+def installed_commands() -> dict[str, Command]:
+    """The commands of every plugin in the `dst_cl.commands` group. Bundled ones come first."""
     commands: dict[str, Command] = {}
-    for source, command in _installed(_COMMANDS_GROUP, "dst_cl_commands", _check_command):
-        if command.name in {*reserved, *commands}:
+    found = _installed(_COMMANDS_GROUP, "dst_cl_commands", _check_command)
+    for source, command in sorted(found, key=lambda each: each[0] != "dst-cl"):
+        if command.name in commands:
             logger.warning(
                 "The command '%s' of %s is left out: its name is taken.", command.name, source
             )

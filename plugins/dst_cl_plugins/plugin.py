@@ -23,7 +23,6 @@ from dst_cl_plugins.methods.emar import Emar
 from dst_cl_plugins.methods.upperbound import UpperBound
 from dst_cl_plugins.observers import TensorBoard
 from dst_cl_plugins.presets import Paper
-from dst_cl_plugins.progress import ProgressDisplay
 from dst_cl_plugins.regularizers.ewc import Ewc
 from dst_cl_plugins.regularizers.gem import AveragedGem, Gem
 from dst_cl_plugins.schemas.rasa import RasaDomain
@@ -38,7 +37,6 @@ class BundledDefaults(Defaults):
     backbone = "pointer"
     benchmark = Demo.name
     data_benchmark = Files.name
-    progress = ProgressDisplay
 
 
 @hookimpl

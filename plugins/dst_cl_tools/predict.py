@@ -9,8 +9,7 @@ from typing import Unpack
 from attrs import evolve, frozen
 
 from dst_cl.config.benchmarks import source_of
-from dst_cl.config.layers import refuse_empty
-from dst_cl.config.settings import TableOptions, table_layer
+from dst_cl.config.settings import TableOptions
 from dst_cl.data.dialogues import SPLITS, Dialogue, domains_of, text_digest
 from dst_cl.data.files import PathLike
 from dst_cl.data.user_tasks import with_known_slot_names
@@ -21,6 +20,7 @@ from dst_cl.hooks.schemas import moment_of
 from dst_cl.hooks.sources import Source
 from dst_cl.model.tracker import Tracker, trained_digests
 from dst_cl.registry import Registry
+from dst_cl_plugins.workflows.arguments import refuse_empty, table_layer
 from dst_cl_tools.inspecting.mistakes import Mistake, mistakes
 from dst_cl_tools.inspecting.novelty import new_value_outcomes
 

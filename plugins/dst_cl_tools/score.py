@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from dst_cl.config.benchmarks import source_of
-from dst_cl.config.settings import TableOptions, table_layer
+from dst_cl.config.settings import TableOptions
 from dst_cl.data.dialogues import SPLITS, Dialogue
 from dst_cl.data.files import ENCODING, read_records, reading
 from dst_cl.data.records import MAX_UTTERANCE, members, text
@@ -19,6 +19,7 @@ from dst_cl.evaluation.scorer import Scores, score_predictions
 from dst_cl.hooks.component import fill_options, plain_options
 from dst_cl.hooks.sources import Benchmark
 from dst_cl.registry import Registry
+from dst_cl_plugins.workflows.arguments import table_layer
 from dst_cl_tools.data.loading import load_benchmark
 
 logger = logging.getLogger(__name__)

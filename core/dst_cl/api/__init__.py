@@ -1,1 +1,1 @@
-"""`run` and `learn`: thin callers of the layers below."""
+"""The pipeline that `run`, `learn` and any other workflow call."""

@@ -1,4 +1,4 @@
-"""The tracker that training starts with: a fresh one, a saved model, or a run's checkpoint."""
+"""The tracker that training starts with: a fresh one, or the `--from` model."""
 
 import logging
 from pathlib import Path
@@ -6,63 +6,42 @@ from pathlib import Path
 import torch
 from attrs import evolve
 
-from dst_cl.api.run_folder import RunFolder
-from dst_cl.config.layers import Layer
 from dst_cl.config.plan import Plan
 from dst_cl.config.recipe import described, listed_section
 from dst_cl.errors import InputError
 from dst_cl.model.architecture import Architecture
-from dst_cl.model.storage.models import read_architecture, read_fingerprint
+from dst_cl.model.storage.models import ModelInfo
 from dst_cl.model.tracker import Tracker, add_transform, new_tracker, open_tracker
-from dst_cl.registry import Registry
 
 logger = logging.getLogger(__name__)
 
 
-def initial_tracker(plan: Plan, registry: Registry, device: torch.device) -> Tracker:
+def initial_tracker(plan: Plan, device: torch.device) -> Tracker:
     """The `--from` model, or a fresh one."""
     method, protocol = plan.recipe.method, plan.stream.protocol
     asked = Architecture(described(plan.backbone), described(method) if plan.wraps else None)
     if plan.settings.from_model:
-        tracker = _opened(plan, asked, registry, device)
+        tracker = _opened(plan, asked, device)
     else:
-        tracker = new_tracker(asked, protocol, registry, device, plan.settings.seed)
+        tracker = new_tracker(asked, protocol, plan.registry, device, plan.settings.seed)
     for transform in plan.recipe.transforms[len(tracker.transforms) :]:
         add_transform(tracker, transform, plan.settings.seed)
     return tracker
 
 
-def _opened(plan: Plan, asked: Architecture, registry: Registry, device: torch.device) -> Tracker:
+def _opened(plan: Plan, asked: Architecture, device: torch.device) -> Tracker:
     """The `--from` model, with the options and the protocol that this run asks for."""
     path, protocol = Path(plan.settings.from_model), plan.stream.protocol
-    saved = read_architecture(path, registry)
+    saved = ModelInfo.read(path, plan.registry).architecture
     transforms = listed_section(plan.recipe.transforms)
     _check_architecture(saved, evolve(asked, transforms=transforms), plan.backbone.adjustable)
-    tracker = open_tracker(path, registry, device, evolve(saved, backbone=asked.backbone))
+    tracker = open_tracker(path, plan.registry, device, evolve(saved, backbone=asked.backbone))
     for choice in ("scope", "state"):
         before, now = getattr(tracker.protocol, choice), getattr(protocol, choice)
         if before != now:
             logger.warning("The --from model had %s %s, and this run has %s.", choice, before, now)
     tracker.protocol = protocol
     return tracker
-
-
-def resumed_tracker(
-    folder: RunFolder, steps_done: int, registry: Registry, device: torch.device
-) -> Tracker:
-    path = folder.model if folder.model.exists() else folder.model_after(steps_done)
-    return open_tracker(path, registry, device)
-
-
-def model_layer(from_model: object, registry: Registry) -> Layer:
-    """The settings that the `--from` model fixes."""
-    if not from_model:
-        return {}
-    return read_architecture(Path(str(from_model)).expanduser(), registry).layer()
-
-
-def model_fingerprint(from_model: str) -> str:
-    return read_fingerprint(Path(from_model)) if from_model else ""
 
 
 def _check_architecture(

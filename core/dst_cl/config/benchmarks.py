@@ -4,20 +4,18 @@ import logging
 import math
 import os
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 from typing import Any
 
 from attrs import evolve, fields_dict
 
-from dst_cl.config.layers import Layer, refuse_empty, section_of
+from dst_cl.config.layers import Layer, section_of
 from dst_cl.config.settings import TABLE_OPTIONS, Settings
-from dst_cl.data.dialogues import SPLITS, Dialogue
+from dst_cl.data.dialogues import SPLITS
 from dst_cl.data.files import ENCODING
 from dst_cl.data.schema import Schema
 from dst_cl.data.streams import Protocol, Stream, Task
-from dst_cl.data.user_tasks import with_schema
 from dst_cl.errors import InputError, PluginError, unknown
 from dst_cl.hooks.component import fill_options, plain_options
 from dst_cl.hooks.method import Defaults
@@ -37,7 +35,8 @@ def default_choices(registry: Registry) -> type[Defaults]:
 
 def load_schema(path: str | os.PathLike[str], *, registry: Registry | None = None) -> Schema:
     """The schema in a UTF-8 file of any registered format."""
-    refuse_empty({"schema": path})
+    if path == "":
+        raise InputError("The value of 'schema' is empty.")
     file = Path(path).expanduser()
     formats = (registry or Registry.installed()).instances("schema")
     found = (each.read(file) for each in sorted(formats, key=lambda each: each.generic))
@@ -68,12 +67,6 @@ def source_of(
     return Source(
         place, SPLITS, formats, encoding=str(encoding or ENCODING), parsers=parsers, **table
     )
-
-
-def inspect_labels(dialogues: Sequence[Dialogue], source: Source, registry: Registry) -> None:
-    for inspector in registry.instances("inspector"):
-        for warning in inspector.label_warnings(dialogues, source):
-            logger.warning("%s", warning)
 
 
 def build_benchmark(layer: Layer, registry: Registry) -> Benchmark:
@@ -116,9 +109,11 @@ def load_stream(benchmark: Benchmark, layer: Layer, registry: Registry) -> Strea
     source = source_of(layer.get("data"), registry, layer.get("encoding"), layer)
     source = with_schemas(source, layer.get("schema"), registry)
     stream = benchmark.load(evolve(source, splits=splits))
-    tasks = {task.name: with_schema(task, source.schema) for task in stream.tasks}
+    tasks = {task.name: task.with_schema(source.schema) for task in stream.tasks}
     if users := [each for task in stream.tasks if task.partial_labels for each in task.train]:
-        inspect_labels(users, source, registry)
+        for inspector in registry.instances("inspector"):
+            for warning in inspector.label_warnings(users, source):
+                logger.warning("%s", warning)
     chosen = fill_options(Settings, {"tasks": layer.get("tasks", ())}, "run").tasks or tuple(tasks)
     for name, times in Counter(chosen).items():
         if name not in tasks:

@@ -8,7 +8,7 @@ from typing import Any
 
 from dst_cl.config.settings import TABLE_OPTIONS
 from dst_cl.data.files import PathLike, read_text, reading
-from dst_cl.errors import InputError, PluginError
+from dst_cl.errors import PluginError
 from dst_cl.hooks.component import Component, plain_options, split_names
 from dst_cl.registry import Registry
 
@@ -45,14 +45,8 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> Layer:
     return layer
 
 
-def refuse_empty(arguments: Mapping[str, Any]) -> None:
-    """An empty argument is an unset shell variable, unless it is a list."""
-    for name, value in arguments.items():
-        if value == "" and name not in LIST_SECTIONS:
-            raise InputError(f"The value of '{name}' is empty.")
-
-
 def read_layer(config: Config | None) -> Layer:
+    """The settings of a TOML file, or of a mapping like one, by dotted key. None is left out."""
     return flatten(read_config(config))
 
 

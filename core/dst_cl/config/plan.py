@@ -1,9 +1,7 @@
 """Resolving layers of settings into everything that a run needs, before any training."""
 
-import json
 import logging
-import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +12,13 @@ from dst_cl.config.benchmarks import (
     default_choices,
     drawn_order,
     load_stream,
+    source_of,
     with_protocol,
+    with_schemas,
 )
 from dst_cl.config.layers import (
     LIST_SECTIONS,
     METHOD_PARTS,
-    NONE,
     SINGLE_SECTIONS,
     Layer,
     flatten,
@@ -30,12 +29,13 @@ from dst_cl.config.layers import (
 from dst_cl.config.recipe import Recipe, build_recipe, described
 from dst_cl.config.settings import Settings
 from dst_cl.data.dialogues import domains_of
+from dst_cl.data.schema import Schema
 from dst_cl.data.streams import Stream, slots_of
 from dst_cl.errors import InputError, unknown
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.component import fill_options, plain_options
 from dst_cl.hooks.method import Method
-from dst_cl.hooks.sources import Benchmark
+from dst_cl.hooks.sources import Benchmark, Source
 from dst_cl.registry import Registry
 
 logger = logging.getLogger(__name__)
@@ -47,6 +47,8 @@ _SECTIONS = (*SINGLE_SECTIONS, *LIST_SECTIONS, "protocol")
 class Plan:
     """Everything that a run needs, with its settings resolved and checked."""
 
+    registry: Registry
+    """It also holds the components that were given as objects."""
     settings: Settings
     benchmark: Benchmark
     stream: Stream
@@ -73,35 +75,11 @@ class Plan:
             **self.recipe.sections(),
         }
 
-    def description(self) -> str:
-        recipe, settings = self.recipe, self.settings
-        parts = [f"Backbone {self.backbone.name}"]
-        if recipe.method.name != NONE:
-            parts.append(f"method {recipe.method.name}{' (recommended)' * self.recommended}")
-        if recipe.policy:
-            use = "replayed" if settings.replay else "not replayed"
-            parts.append(f"memory {recipe.policy.name} ({settings.memory_size} dialogues, {use})")
-        for kind, chosen in (
-            ("distill", recipe.distillers),
-            ("regularizer", recipe.regularizers),
-            ("transform", recipe.transforms),
-        ):
-            if chosen:
-                parts.append(f"{kind} {','.join(component.name for component in chosen)}")
-        return "; ".join(parts)
-
-    def recommended_flags(self) -> str:
-        """The flags that name all of the recommendation, which may be more than a method."""
-        flags = []
-        for key, value in ({"backbone.name": self.backbone.name} | self.recommendation).items():
-            if key in ("backbone.name", "method.name", "memory.name"):
-                flags += [f"--{key.removesuffix('.name')}", value]
-            else:
-                flags += [
-                    "--set",
-                    f"{key}={value if isinstance(value, str) else json.dumps(value)}",
-                ]
-        return shlex.join(flags)
+    def source(self, slots: Iterable[str] = (), known: Schema | None = None) -> Source:
+        """The data, as it is read for a model that has `slots` and the schema `known`."""
+        settings, registry = self.settings, self.registry
+        source = source_of(settings.data, registry, settings.encoding, plain_options(settings))
+        return with_schemas(source.knowing(slots), settings.schema, registry, known)
 
 
 def make_plan(
@@ -172,6 +150,7 @@ def make_plan(
     recipe.check(recipe.method.wrap(probe) or probe, has_memory)
     effective = merged | flatten({"backbone": plain_options(backbone.options)})
     return Plan(
+        registry=registry,
         settings=evolve(
             settings,
             data=_absolute(settings.data),

@@ -1,7 +1,7 @@
 """The settings of a run that belong to no component."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypedDict
+from collections.abc import Sequence
+from typing import Literal, TypedDict
 
 from attrs import field, frozen
 from attrs.validators import ge, gt, lt
@@ -18,13 +18,6 @@ class TableOptions(TypedDict, total=False):
 
 
 TABLE_OPTIONS = tuple(TableOptions.__annotations__)
-
-
-def table_layer(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that a caller gave. An empty one is unset, as a flag that was not given."""
-    for name in arguments.keys() - {*TABLE_OPTIONS}:
-        raise TypeError(f"Unexpected keyword argument '{name}'.")
-    return {name: value for name, value in arguments.items() if value}
 
 
 @frozen(kw_only=True)

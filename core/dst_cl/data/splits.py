@@ -19,7 +19,7 @@ _DEV_SHARE = 0.15
 _MOST_DEV = 100
 _FEWEST_TO_SPLIT = 20
 """Of fewer dialogues, training needs every one, and a dev set would be too small to trust."""
-FEWEST_CHECKS = 5
+_FEWEST_DEV = 5
 """With fewer dialogues, even a loss on every one of them could be chance."""
 
 
@@ -79,7 +79,7 @@ def _dev_digests(dialogues: Sequence[Dialogue], trained: set[str], reserved: set
     spare = sorted({*map(text_digest, dialogues)} - reserved - trained)
     if len(spare) < _FEWEST_TO_SPLIT:
         return set()
-    count = max(round(_DEV_SHARE * len(spare)), FEWEST_CHECKS)
+    count = max(round(_DEV_SHARE * len(spare)), _FEWEST_DEV)
     chosen = {*spare[: min(count, _MOST_DEV)]}
     # A slot that only the chosen dialogues fill would never be learned.
     withheld = reserved | chosen

@@ -7,11 +7,9 @@ from typing import Any, Literal
 
 from attrs import asdict, evolve, field, frozen
 
-from dst_cl.data.dialogues import SPLITS, Dialogue, Turn, domain_of, normalized
+from dst_cl.data.dialogues import SPLITS, Dialogue, Turn, domain_of, domains_of, normalized
 from dst_cl.data.records import to_record
 from dst_cl.data.schema import Schema
-
-SYNTHETIC = "This data is synthetic: it shows that things work, and is not a benchmark."
 
 
 @frozen
@@ -76,6 +74,18 @@ class Task:
     def split(self, name: str) -> tuple[Dialogue, ...]:
         return {"train": self.train, "dev": self.dev, "test": self.test}[name]
 
+    def with_schema(self, schema: Schema) -> "Task":
+        """The task with all that `schema` says of its domains, and with their other slots."""
+        domains = domains_of(self.slots)
+        part = schema.restricted([slot for slot in schema.slots if domain_of(slot) in domains])
+        slots = (*self.slots, *(slot for slot in part.slots if slot not in self.slots))
+        return evolve(self, slots=slots, schema=self.schema.merged(part))
+
+    def training_fingerprint(self) -> str:
+        """A SHA-256 of the training dialogues."""
+        records = [to_record(dialogue) for dialogue in self.train]
+        return hashlib.sha256(json.dumps(records, sort_keys=True).encode()).hexdigest()
+
 
 @frozen
 class LearnedTask:
@@ -93,11 +103,6 @@ class LearnedTask:
 
 def value_digest(value: str, salt: str) -> str:
     return hashlib.sha256(f"{salt}{normalized(value)}".encode()).hexdigest()[:8]
-
-
-def training_fingerprint(task: Task) -> str:
-    records = [to_record(dialogue) for dialogue in task.train]
-    return hashlib.sha256(json.dumps(records, sort_keys=True).encode()).hexdigest()
 
 
 def slots_of(tasks: Iterable[Task | LearnedTask]) -> tuple[str, ...]:

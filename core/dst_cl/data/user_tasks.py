@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from attrs import evolve
 
 from dst_cl.data.dialogues import ByTask, Dialogue, domain_of, domains_of
-from dst_cl.data.schema import Schema
 from dst_cl.data.streams import LearnedTask, Task, slots_of
 
 logger = logging.getLogger(__name__)
@@ -63,14 +62,6 @@ def prepare_task(task: Task, earlier: Sequence[Task | LearnedTask]) -> Task:
     )
 
 
-def with_schema(task: Task, schema: Schema) -> Task:
-    """The task with all that `schema` says of its domains, and with their other slots."""
-    domains = domains_of(task.slots)
-    part = schema.restricted([slot for slot in schema.slots if domain_of(slot) in domains])
-    slots = (*task.slots, *(slot for slot in part.slots if slot not in task.slots))
-    return evolve(task, slots=slots, schema=task.schema.merged(part))
-
-
 def with_known_slot_names(
     dialogues: Sequence[Dialogue], known: Sequence[str], bare: Sequence[str] = ()
 ) -> list[Dialogue]:
@@ -111,7 +102,7 @@ def with_known_slot_names(
     return [*map(renamed, dialogues)]
 
 
-def predating(stored: ByTask, added: Sequence[str], task: str) -> ByTask:
+def mark_unlabelled(stored: ByTask, added: Sequence[str], task: str) -> ByTask:
     """Mark the slots that `task` adds as unlabelled in older dialogues of the same domains."""
 
     def concerns(slot: str, dialogue: Dialogue) -> bool:

@@ -1,1 +1,1 @@
-"""The scorer, the metrics over a stream, and the regression gate."""
+"""The scorer, and the calibration of confidences."""

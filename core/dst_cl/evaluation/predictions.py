@@ -1,6 +1,6 @@
 """Predicted states, and their JSON Lines file."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from attrs import field, frozen
@@ -20,10 +20,7 @@ class Prediction:
     values: Mapping[str, Any] = field(factory=dict, kw_only=True, eq=False)
     """The typed values, which only `dst_cl.predict` works out."""
 
-
-def prediction_records(predictions: Iterable[Prediction]) -> Iterable[dict[str, object]]:
-    return (
-        {"id": each.id, "task": each.task, "turn": each.turn, "state": dict(each.state)}
-        | ({"truncated": True} if each.truncated else {})
-        for each in predictions
-    )
+    def to_dict(self) -> dict[str, Any]:
+        """As a line of `predictions.jsonl`."""
+        line = {"id": self.id, "task": self.task, "turn": self.turn, "state": dict(self.state)}
+        return line | ({"truncated": True} if self.truncated else {})

@@ -1,6 +1,11 @@
 """The hook for commands of the `dst-cl` program."""
 
+from typing import NoReturn
+
+import click
 from attrs import frozen
+
+from dst_cl.errors import printable
 
 
 @frozen
@@ -16,3 +21,9 @@ class Command:
     """Where its `click.Command` is, as `package.module:name`. It is imported only when called."""
     help: str
     """One line for `dst-cl --help`."""
+
+
+def fail(message: str, status: int) -> NoReturn:
+    """End a command with that exit status, and with `message` as one line of standard error."""
+    click.echo(printable(" ".join(message.split("\n"))), err=True)
+    raise click.exceptions.Exit(status)

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.component import Component
-from dst_cl.hooks.observer import Observer
 from dst_cl.hooks.step import Phase, Step
 
 
@@ -59,5 +58,3 @@ class Defaults(Component):
     benchmark: ClassVar[str]
     data_benchmark: ClassVar[str]
     """The benchmark of a run that gives `--data` alone."""
-    progress: ClassVar[type[Observer]] = Observer
-    """The observer that shows people how training goes."""

@@ -23,7 +23,6 @@ from dst_cl.data.streams import (
     Scope,
     Task,
     slots_of,
-    training_fingerprint,
     value_digest,
 )
 from dst_cl.errors import InputError, unknown
@@ -227,7 +226,7 @@ def grow(tracker: Tracker, task: Task, seed: int) -> None:
         transform.grow(tracker.backbone)
     tracker.backbone.to(tracker.device)
     digests = tuple(sorted({*map(text_digest, task.train)}))
-    fingerprint = training_fingerprint(task)
+    fingerprint = task.training_fingerprint()
     labels = {ways for each in task.train for _, ways in each.labels}
     values = {value_digest(way, fingerprint) for ways in labels for way in ways}
     learned = LearnedTask(task.name, task.slots, fingerprint, digests, tuple(sorted(values)))

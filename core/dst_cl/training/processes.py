@@ -13,17 +13,9 @@ from attrs import frozen
 from torch import Tensor
 
 from dst_cl.errors import InputError, TrainingError
+from dst_cl.torchrun import under_torchrun
 
 T = TypeVar("T")
-
-
-def under_torchrun() -> bool:
-    return "RANK" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1
-
-
-def refuse_torchrun(what: str) -> None:
-    if under_torchrun():
-        raise InputError(f"{what} does not work under torchrun. Only `run` does.")
 
 
 @frozen

@@ -8,7 +8,7 @@ from dst_cl.config.recipe import Recipe, described
 from dst_cl.config.settings import Settings
 from dst_cl.data.dialogues import Dialogue, text_digest
 from dst_cl.data.streams import Task
-from dst_cl.data.user_tasks import predating
+from dst_cl.data.user_tasks import mark_unlabelled
 from dst_cl.model.seeds import seed_torch
 from dst_cl.model.tracker import Tracker, backbone_names, trained_digests
 from dst_cl.training.memory import shrunk
@@ -33,8 +33,8 @@ def update_stored_labels(tracker: Tracker, task: Task) -> None:
         for name, held in tracker.memory.items()
     }
     added = sorted({*task.slots} - {*tracker.slots})
-    tracker.memory = predating(memory, added, task.name)
-    tracker.checks = predating(tracker.checks, added, task.name)
+    tracker.memory = mark_unlabelled(memory, added, task.name)
+    tracker.checks = mark_unlabelled(tracker.checks, added, task.name)
 
 
 def record_settings(tracker: Tracker, recipe: Recipe, settings: Settings) -> None:

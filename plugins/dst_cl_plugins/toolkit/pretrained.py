@@ -7,7 +7,8 @@ from typing import Any, Self
 import torch
 from attrs import evolve, frozen
 
-from dst_cl import InputError, loading_pretrained
+from dst_cl import InputError
+from dst_cl_plugins.toolkit.loading import loading_pretrained
 
 
 @frozen(eq=False)

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import dst_cl
-from dst_cl.cli import options
-from dst_cl.cli.output import cell, fail, print_table
+from dst_cl import fail
+from dst_cl_plugins.commands import options
+from dst_cl_plugins.commands.output import cell, print_table
 
 if TYPE_CHECKING:
     from dst_cl_tools.reporting.summary import Summary

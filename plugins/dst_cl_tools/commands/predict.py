@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 import dst_cl
-from dst_cl.cli import options
-from dst_cl.cli.output import cell, print_json, print_table
+from dst_cl_plugins.commands import options
+from dst_cl_plugins.commands.output import cell, print_json, print_table
 
 _WORST_SLOTS = 10
 
@@ -78,8 +78,6 @@ def predict(device: str | None, **arguments: Any) -> None:
 
     Each line also holds the typed values, and each value's confidence.
     """
-    from dst_cl.evaluation.predictions import prediction_records
-
     for each in dst_cl.predict(device=device or "auto", **arguments):
-        (record,) = prediction_records([each])
-        click.echo(json.dumps({**record, "values": each.values, "confidence": each.confidence}))
+        line = {**each.to_dict(), "values": each.values, "confidence": each.confidence}
+        click.echo(json.dumps(line))

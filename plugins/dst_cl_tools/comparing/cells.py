@@ -8,9 +8,6 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from dst_cl.api.initial_model import model_fingerprint, model_layer
-from dst_cl.api.run_folder import Journal, RunFolder
-from dst_cl.api.stream import check_stream
 from dst_cl.config.layers import LIST_SECTIONS, Layer, flatten, merge
 from dst_cl.config.plan import Plan, make_plan
 from dst_cl.config.recipe import described
@@ -18,6 +15,9 @@ from dst_cl.config.settings import TABLE_OPTIONS
 from dst_cl.data.streams import Stream
 from dst_cl.errors import InputError, unknown
 from dst_cl.registry import Registry
+from dst_cl_plugins.workflows.run.folder import Journal, RunFolder
+from dst_cl_plugins.workflows.run.run import model_fingerprint, model_layer
+from dst_cl_plugins.workflows.run.stream import check_stream
 from dst_cl_tools.comparing.grid import Grid, folder_name
 from dst_cl_tools.reporting.labels import Label
 from dst_cl_tools.reporting.variants import method_name, training_settings
@@ -105,7 +105,7 @@ class _Planner:
         folder.check_free(resume=True)
         if not waits:
             folder.earlier(
-                Journal(config, fingerprint, model_fingerprint(plan.settings.from_model)),
+                Journal(config, fingerprint, model_fingerprint(plan)),
                 self._registry,
             )
         if waits or not folder.results.exists():

@@ -8,17 +8,18 @@ from typing import Any
 
 from attrs import evolve
 
-from dst_cl.api.run import run
-from dst_cl.config.layers import Config, flatten, refuse_empty
-from dst_cl.config.settings import TABLE_OPTIONS, table_layer
+from dst_cl import refuse_torchrun
+from dst_cl.config.layers import Config, flatten
+from dst_cl.config.settings import TABLE_OPTIONS
 from dst_cl.data.files import PathLike
 from dst_cl.errors import TrainingError, printable, unknown
 from dst_cl.hooks.method import Method
 from dst_cl.model.devices import choose_device
 from dst_cl.model.storage.atomic import write_text
 from dst_cl.registry import Registry
-from dst_cl.training.observers import Observers, chosen_observers
-from dst_cl.training.processes import refuse_torchrun
+from dst_cl_plugins.workflows.arguments import refuse_empty, table_layer
+from dst_cl_plugins.workflows.run.observers import Observers, chosen_observers
+from dst_cl_plugins.workflows.run.run import run
 from dst_cl_tools.comparing.cells import Cell, cells_of
 from dst_cl_tools.comparing.grid import read_grid
 from dst_cl_tools.many.jobs import Outcome

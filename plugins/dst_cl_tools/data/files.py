@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from dst_cl.config.benchmarks import source_of, with_schemas
-from dst_cl.config.layers import refuse_empty
-from dst_cl.config.settings import TableOptions, table_layer
+from dst_cl.config.settings import TableOptions
 from dst_cl.data.files import PathLike, reading
 from dst_cl.data.records import to_record
 from dst_cl.errors import InputError
 from dst_cl.hooks.schemas import parse_with
 from dst_cl.model.storage.atomic import write_json_lines
 from dst_cl.registry import Registry
+from dst_cl_plugins.workflows.arguments import refuse_empty, table_layer
 from dst_cl_tools.data.audit import Audit, audit
 from dst_cl_tools.data.draft import draft
 from dst_cl_tools.data.loading import read_dialogues

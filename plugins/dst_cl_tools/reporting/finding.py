@@ -8,11 +8,11 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from dst_cl.api.run_folder import RunFolder
 from dst_cl.config.history import with_former_defaults
 from dst_cl.errors import InputError
-from dst_cl.evaluation.results import Results
 from dst_cl.registry import Registry
+from dst_cl_plugins.workflows.run.folder import RunFolder
+from dst_cl_plugins.workflows.run.results import Results
 from dst_cl_tools.reporting.labels import MANIFEST, Label, Manifest
 
 logger = logging.getLogger(__name__)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 
 from dst_cl.errors import unknown
-from dst_cl.evaluation.results import Results
 from dst_cl.evaluation.scorer import Scores
+from dst_cl_plugins.workflows.run.results import Results
 
 TIME = "train_minutes"
 

@@ -5,8 +5,9 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from attrs import asdict, evolve, field, frozen
 
-from dst_cl.data.streams import SYNTHETIC, Protocol
-from dst_cl.evaluation.results import Results
+from dst_cl.data.streams import Protocol
+from dst_cl_plugins.commands.output import SYNTHETIC
+from dst_cl_plugins.workflows.run.results import Results
 from dst_cl_tools.reporting.finding import Found
 from dst_cl_tools.reporting.metrics import columns, every_key, figure
 from dst_cl_tools.reporting.statistics import Estimate, estimate

@@ -2,16 +2,16 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
-from attrs import asdict, define, field
+from attrs import asdict, define, field, frozen
 
 from dst_cl._version import __version__
 from dst_cl.config.history import with_former_defaults
 from dst_cl.data.dialogues import ByTask
 from dst_cl.data.documents import FORMAT, check_format, check_seal, converter, sealed
-from dst_cl.data.files import read_json, reading
+from dst_cl.data.files import PathLike, read_json, reading
 from dst_cl.data.schema import Schema
 from dst_cl.data.slot_names import SlotNames
 from dst_cl.data.streams import LearnedTask, Protocol, slots_of
@@ -110,40 +110,37 @@ def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def read_architecture(folder: Path, registry: Registry) -> Architecture:
-    folder, manifest = read_manifest(folder)
-    with reading(folder, "a whole model"):
-        stored = {"backbone": dict(manifest["backbone"]), "method": manifest["wrapped_by"]}
-        config = with_former_defaults(stored | {"transform": manifest["transforms"]}, registry)
-        return Architecture(
-            config["backbone"],
-            config["method"],
-            config["transform"],
-            dict(manifest["joined_after"]),
-        )
+@frozen(kw_only=True)
+class ModelInfo:
+    """What a saved model says of itself, which is read without its weights."""
 
-
-def read_fingerprint(folder: Path) -> str:
+    architecture: Architecture
+    protocol: Protocol
+    tasks: tuple[LearnedTask, ...]
+    schema: Schema
+    training_settings: dict[str, Any]
+    """The method that it last learned with."""
+    fingerprint: str
     """A SHA-256 that tells one model's weights from another's, wherever they lie."""
-    folder, manifest = read_manifest(folder)
-    with reading(folder, "a whole model"):
-        return str(manifest["checksums"]["weights.safetensors"])
 
-
-def read_slots(folder: Path) -> tuple[tuple[str, ...], Schema]:
-    """A model's slots, and what it has been told of them."""
-    folder, manifest = read_manifest(folder)
-    with reading(folder, "a whole model"):
-        slots = tuple(slot for task in manifest["tasks"] for slot in task["slots"])
-        return slots, converter.structure(manifest["schema"], Schema)
-
-
-def read_training_settings(folder: Path, registry: Registry) -> dict[str, Any]:
-    """The method and the protocol that a model last learned with."""
-    folder, manifest = read_manifest(folder)
-    with reading(folder, "a whole model"):
-        settings = with_former_defaults(manifest["training_settings"], registry)
-        return {**settings, "protocol": dict(manifest["protocol"])}
+    @classmethod
+    def read(cls, folder: PathLike, registry: Registry) -> Self:
+        """Of a saved model, or of the model of a finished run."""
+        folder, manifest = read_manifest(Path(folder).expanduser())
+        with reading(folder, "a whole model"):
+            stored = {"backbone": dict(manifest["backbone"]), "method": manifest["wrapped_by"]}
+            built = with_former_defaults(stored | {"transform": manifest["transforms"]}, registry)
+            joined = dict(manifest["joined_after"])
+            return cls(
+                architecture=Architecture(
+                    built["backbone"], built["method"], built["transform"], joined
+                ),
+                protocol=fill_options(Protocol, manifest["protocol"], "protocol"),
+                tasks=converter.structure(manifest["tasks"], tuple[LearnedTask, ...]),
+                schema=converter.structure(manifest["schema"], Schema),
+                training_settings=with_former_defaults(manifest["training_settings"], registry),
+                fingerprint=str(manifest["checksums"]["weights.safetensors"]),
+            )
 
 
 def read_model(
@@ -151,7 +148,8 @@ def read_model(
 ) -> SavedModel:
     """`architecture` may differ from the saved one in the backbone's adjustable options."""
     folder, manifest = read_manifest(folder)
-    architecture = architecture or read_architecture(folder, registry)
+    info = ModelInfo.read(folder, registry)
+    architecture = architecture or info.architecture
     with reading(folder, "a whole model"):
         for name, checksum in manifest["checksums"].items():
             if not (folder / name).is_file():
@@ -161,7 +159,7 @@ def read_model(
         backbone = architecture.build(registry)
         backbone.load(folder / "backbone")
         transforms = architecture.build_transforms(registry)
-        backbone = architecture.transformed(backbone, transforms, len(manifest["tasks"]))
+        backbone = architecture.transformed(backbone, transforms, len(info.tasks))
         try:
             backbone.load_state_dict(load_weights(folder / "weights.safetensors"))
         except RuntimeError as error:
@@ -170,14 +168,14 @@ def read_model(
         return SavedModel(
             backbone=backbone.to(device).eval(),
             architecture=architecture,
-            protocol=fill_options(Protocol, manifest["protocol"], "protocol"),
-            tasks=converter.structure(manifest["tasks"], tuple[LearnedTask, ...]),
+            protocol=info.protocol,
+            tasks=info.tasks,
             memory=memory,
             checks=checks,
             memory_choice=dict(manifest["memory_choice"]),
-            training_settings=with_former_defaults(manifest["training_settings"], registry),
+            training_settings=info.training_settings,
             regularizer_states=load_tree(folder / "regularizers.safetensors", device),
-            schema=converter.structure(manifest["schema"], Schema),
+            schema=info.schema,
             calibration=converter.structure(manifest.get("calibration", {}), dict[str, Scaling]),
             transforms=transforms,
             names=converter.structure(manifest.get("names", {}), SlotNames),

@@ -2,48 +2,52 @@
 
 import logging
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
-from attrs import evolve, frozen
+from attrs import asdict, evolve, frozen
 
-from dst_cl.api.initial_model import initial_tracker, model_layer
-from dst_cl.config.benchmarks import inspect_labels, source_of, with_schemas
-from dst_cl.config.layers import Layer, flatten, read_layer, refuse_empty
-from dst_cl.config.plan import Plan, make_plan
-from dst_cl.config.settings import TABLE_OPTIONS, TableOptions, table_layer
-from dst_cl.data.dialogues import Dialogue, domain_of, numbered, text_digest
-from dst_cl.data.files import PathLike
-from dst_cl.data.schema import Schema
-from dst_cl.data.splits import split_tasks
-from dst_cl.data.streams import Stream, Task
-from dst_cl.data.user_tasks import (
-    are_corrections,
-    name_key,
-    predating,
-    prepare_task,
-    with_schema,
+from dst_cl import (
+    Backbone,
+    Dialogue,
+    InputError,
+    Inspector,
+    Method,
+    ModelInfo,
+    Observer,
+    Pipeline,
+    Plan,
+    Registry,
+    Schema,
+    Source,
+    Stream,
+    TableOptions,
+    Task,
+    Tracker,
+    Transform,
+    claimed,
+    domain_of,
+    make_plan,
+    mark_unlabelled,
+    read_layer,
+    refuse_torchrun,
+    text_digest,
+    unknown,
+    writing,
 )
-from dst_cl.errors import InputError, unknown
-from dst_cl.evaluation.gate import TaskComparison, check_gate, compare, enforce
-from dst_cl.evaluation.scorer import correct_turns
-from dst_cl.hooks.backbone import Backbone
-from dst_cl.hooks.inspector import Inspector
-from dst_cl.hooks.method import Method
-from dst_cl.hooks.sources import Source
-from dst_cl.hooks.transform import Transform
-from dst_cl.model.devices import Compute, memory_advice
-from dst_cl.model.storage.atomic import claimed, writing
-from dst_cl.model.storage.models import read_slots, read_training_settings
-from dst_cl.model.tracker import Tracker, trained_digests
-from dst_cl.registry import Registry
-from dst_cl.training.observers import progress_display
-from dst_cl.training.processes import refuse_torchrun
-from dst_cl.training.retention import catch_up
-from dst_cl.training.trainer import Trainer
+from dst_cl_plugins.workflows.arguments import (
+    TABLE_OPTIONS,
+    Layer,
+    PathLike,
+    refuse_empty,
+    table_layer,
+)
+from dst_cl_plugins.workflows.learn.gate import TaskComparison, check_gate, compare, enforce
+from dst_cl_plugins.workflows.progress import description, progress_display, recommended_flags
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("dst_cl.learn")
 
 T = TypeVar("T")
 _Groups = dict[str, list[Dialogue]]
@@ -121,36 +125,37 @@ def learn(
     with claimed(folder) as scratch:
         registry = Registry((registry or Registry.installed()).entries())
         file = read_layer(config)
-        flags = flatten(named) | table_layer(table) | flatten(settings or {})
-        plan = _plan(file, flags, flatten(places), registry)
+        flags = read_layer(named) | table_layer(table) | read_layer(settings)
+        base = ModelInfo.read(source, registry) if source else None
+        plan = _plan(file, flags, read_layer(places), base, registry)
         if not (data or plan.settings.schema):
             raise InputError("There is nothing to learn. Give DATA, --schema FILE or both.")
-        slots, known = read_slots(Path(source)) if source else ((), Schema())
+        slots = [slot for each in base.tasks for slot in each.slots] if base else []
+        known = base.schema if base else Schema()
         reading = table_layer({key: [*getattr(plan.settings, key)] for key in TABLE_OPTIONS})
-        origin = source_of(data, registry, plan.settings.encoding, reading).knowing(slots)
-        origin = with_schemas(origin, plan.settings.schema, registry, known)
+        # Errors name the file as the user did, where the plan has made its path absolute.
+        origin = evolve(plan.source(slots, known), path=Path(data).expanduser() if data else None)
+        inspectors = registry.instances("inspector")
         groups = origin.tasks() if data else {}
         described = _described_tasks(origin.schema, known, groups)
         if data:
             groups = _chosen_groups(groups, origin, task)
-            inspect_labels([each for held in groups.values() for each in held], origin, registry)
+            dialogues = [each for held in groups.values() for each in held]
+            _warn(each.label_warnings(dialogues, origin) for each in inspectors)
         else:
             described = _chosen_tasks(described, task)
-        compute = Compute.choose(plan.settings.device, plan.settings.precision)
-        tracker = initial_tracker(plan, registry, compute.device)
+        pipeline = Pipeline(plan)
+        tracker = pipeline.start()
         _check_space(tracker, folder, scratch / "trial")
-        tasks = [with_schema(each, origin.schema) for each in _split(groups, tracker)]
+        tasks = [each.with_schema(origin.schema) for each in pipeline.split(groups)]
         if max_forgetting is not None:
             check_gate({name: len(held) for name, held in _checks(tracker, tasks).items()})
 
-        with progress_display(progress, registry) as observer, memory_advice():
-            observer.note(f"{plan.description()}; on {compute}.")
+        with progress_display(progress) as observer:
+            observer.note(f"{description(plan)}; on {pipeline.compute}.")
             if plan.recommendation:
-                observer.note(f"To name this recommendation: {plan.recommended_flags()}")
-            trainer = Trainer(tracker, plan.recipe, plan.settings, observer)
-            comparisons = _learn_tasks(
-                trainer, [*tasks, *described], registry.instances("inspector")
-            )
+                observer.note(f"To name this recommendation: {recommended_flags(plan)}")
+            comparisons = _learn_tasks(pipeline, [*tasks, *described], observer, inspectors)
         if max_forgetting is not None:
             comparisons = enforce(comparisons, max_forgetting, strict)
         tracker.training_settings |= {"check_size": plan.settings.check_size, **reading}
@@ -170,14 +175,16 @@ def _check_space(tracker: Tracker, folder: Path, trial: Path) -> None:
     shutil.rmtree(trial, ignore_errors=True)
 
 
-def _plan(file: Layer, flags: Layer, places: Layer, registry: Registry) -> Plan:
+def _plan(
+    file: Layer, flags: Layer, places: Layer, base: ModelInfo | None, registry: Registry
+) -> Plan:
     for key in (*file, *flags):
         if key.partition(".")[0] in _NOT_SETTINGS:
             raise InputError(f"'{key}' is a setting of `run`, and not of `learn`.")
     model: Layer = {"check_size": _CHECK_SIZE}
-    if source := places.get("from_model"):
-        model |= flatten(read_training_settings(Path(source).expanduser(), registry))
-        model |= model_layer(source, registry)
+    if base:
+        model |= read_layer({**base.training_settings, "protocol": asdict(base.protocol)})
+        model |= base.architecture.layer()
     plan = make_plan(file, flags | places, registry, model, Stream(()))
     if plan.recipe.method.needs_old_data:
         raise InputError(
@@ -192,10 +199,9 @@ def _described_tasks(schema: Schema, known: Schema, groups: _Groups) -> list[Tas
     filled = {domain_of(slot) for held in groups.values() for each in held for slot in each.slots}
     changed = [slot for slot, each in schema.slots.items() if known.slots.get(slot) != each]
     return [
-        with_schema(
-            Task(domain, tuple(s for s in changed if domain_of(s) == domain), partial_labels=True),
-            schema,
-        )
+        Task(
+            domain, tuple(s for s in changed if domain_of(s) == domain), partial_labels=True
+        ).with_schema(schema)
         for domain in dict.fromkeys(map(domain_of, changed))
         if domain not in filled
     ]
@@ -234,23 +240,6 @@ def _chosen_groups(groups: _Groups, source: Source, name: str | None) -> _Groups
     return usable
 
 
-def _split(groups: Mapping[str, Sequence[Dialogue]], tracker: Tracker) -> tuple[Task, ...]:
-    """A task keeps the spelling of its name that the tracker knows. Corrections are all learned."""
-    known = {name_key(task.name): task.name for task in tracker.tasks}
-    named: dict[str, list[Dialogue]] = {}
-    for name, dialogues in groups.items():
-        named.setdefault(known.setdefault(name_key(name), name), []).extend(dialogues)
-    check_sets = [{*map(text_digest, held)} for held in tracker.checks.values() if held]
-    corrected: set[str] = set()
-    for dialogues in named.values():
-        digests = {*map(text_digest, dialogues)}
-        # What holds a whole check set is the old data again, and would leave the gate nothing.
-        if are_corrections(dialogues, tracker.slots) and not any(c <= digests for c in check_sets):
-            corrected |= digests
-    trained, reserved = trained_digests(tracker) | corrected, set().union(*check_sets) - corrected
-    return split_tasks(named, test=False, trained=trained, reserved=reserved)
-
-
 def _checks(tracker: Tracker, tasks: Sequence[Task]) -> dict[str, tuple[Dialogue, ...]]:
     """The check set of each old task that has slots, less what `tasks` will train on."""
     trained = {text_digest(each) for task in tasks for each in task.train}
@@ -262,22 +251,17 @@ def _checks(tracker: Tracker, tasks: Sequence[Task]) -> dict[str, tuple[Dialogue
 
 
 def _learn_tasks(
-    trainer: Trainer, tasks: Sequence[Task], inspectors: Sequence[Inspector]
+    pipeline: Pipeline, tasks: Sequence[Task], observer: Observer, inspectors: Sequence[Inspector]
 ) -> tuple[TaskComparison, ...]:
     """Prepare and learn each task, and then evaluate the old tasks and the new ones."""
-    tracker, observer = trainer.tracker, trainer.observer
-
-    def correct(dialogues: Sequence[Dialogue]) -> list[int]:
-        gold = numbered(dialogues)
-        return correct_turns(tracker.predict(gold), gold, tracker.protocol)
-
+    tracker, correct = pipeline.tracker, pipeline.correct_turns
     # The old tasks are judged by their old labels, even where the new data repeats them.
     checks = _checks(tracker, tasks)
     before = {name: correct(dialogues) for name, dialogues in checks.items()}
-    catch_up(tracker, trainer.recipe, trainer.settings)
+    pipeline.catch_up()
     new = []
     for number, offered in enumerate(tasks, 1):
-        task = prepare_task(offered, tracker.tasks)
+        task = pipeline.prepare(offered)
         if not task.slots:
             raise InputError(
                 f"Every dialogue of '{task.name}' with a value is in the model's check sets."
@@ -289,13 +273,16 @@ def _learn_tasks(
             f"for scoring. New slots: {', '.join(added) or 'none'}."
         )
         observer.task_started(task.name, number, len(tasks))
-        checks = dict(predating(checks, added, task.name))
-        if cut := trainer.learn(task).truncated_turns:
+        checks = dict(mark_unlabelled(checks, added, task.name))
+        if cut := pipeline.learn(task, observer=observer).truncated_turns:
             observer.note(f"A length limit of the backbone cut {cut} turns of {task.name}.")
-        for inspector in inspectors:
-            for warning in inspector.task_warnings(tracker, task):
-                logger.warning("%s", warning)
+        _warn(each.task_warnings(tracker, task) for each in inspectors)
     return (
         *(compare(name, True, held, before[name], correct(held)) for name, held in checks.items()),
         *(compare(task.name, False, task.dev, knew, correct(task.dev)) for task, knew in new),
     )
+
+
+def _warn(warnings: Iterable[Iterable[str]]) -> None:
+    for warning in chain.from_iterable(warnings):
+        logger.warning("%s", warning)

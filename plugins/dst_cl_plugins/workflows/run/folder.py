@@ -6,21 +6,27 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import cattrs
 import tomli_w
 from attrs import Factory, define, evolve
 from filelock import FileLock, Timeout
 
-from dst_cl._version import __version__
-from dst_cl.config.history import with_former_defaults
-from dst_cl.config.layers import Layer, flatten
-from dst_cl.config.settings import TABLE_OPTIONS
-from dst_cl.data.documents import FORMAT, converter, read_document
-from dst_cl.data.files import reading
-from dst_cl.errors import InputError
-from dst_cl.evaluation.predictions import Prediction
-from dst_cl.evaluation.results import Results, StepResult
-from dst_cl.model.storage.atomic import remove_drafts, write_json, write_text
-from dst_cl.registry import Registry
+from dst_cl import (
+    FORMAT,
+    InputError,
+    Prediction,
+    Registry,
+    __version__,
+    read_document,
+    read_layer,
+    reading,
+    remove_drafts,
+    with_former_defaults,
+    write_json,
+    write_text,
+)
+from dst_cl_plugins.workflows.arguments import TABLE_OPTIONS, Layer
+from dst_cl_plugins.workflows.run.results import Results, StepResult
 
 # These may change on resuming. Fingerprints identify the data and the --from model instead.
 MAY_CHANGE = (
@@ -59,6 +65,12 @@ class RunFolder:
 
     def model_after(self, steps: int) -> Path:
         return self._checkpoint / f"model-{steps}"
+
+    def latest_model(self, journal: Journal) -> Path | None:
+        """The model after the journal's last step, if it has one."""
+        if not journal.steps:
+            return None
+        return self.model if self.model.exists() else self.model_after(len(journal.steps))
 
     def epoch_of(self, step: int) -> Path:
         return self._checkpoint / f"epoch-{step}.safetensors"
@@ -107,7 +119,7 @@ class RunFolder:
         config = with_former_defaults(found.config, registry)
         if found.first_format == FORMAT and config == found.config:
             return {}
-        layer = flatten(config)
+        layer = read_layer(config)
         return {key: value for key, value in layer.items() if key not in MAY_CHANGE}
 
     def _record(self) -> Results | Journal | None:
@@ -122,7 +134,10 @@ class RunFolder:
         if (found := self._record()) is None:
             return None
         same_release = (found.versions.get("dst-cl"), found.first_format) == (__version__, FORMAT)
-        before, now = flatten(with_former_defaults(found.config, registry)), flatten(begun.config)
+        before, now = (
+            read_layer(with_former_defaults(found.config, registry)),
+            read_layer(begun.config),
+        )
         changes = [
             f"{key} was {before.get(key, 'unset')!r} and is now {now.get(key, 'unset')!r}"
             for key in {**before, **now}
@@ -143,7 +158,7 @@ class RunFolder:
 
     def commit(self, journal: Journal) -> None:
         """Make `journal` the point to resume from, and delete what that does not need."""
-        write_json(self._journal, converter.unstructure(evolve(journal, format=FORMAT)))
+        write_json(self._journal, cattrs.unstructure(evolve(journal, format=FORMAT)))
         write_text(self.config, tomli_w.dumps(journal.config))
         steps = len(journal.steps)
         remove_drafts(self.path)

@@ -4,13 +4,11 @@ import os
 from pathlib import Path
 from typing import Any
 
+import cattrs
 from attrs import evolve, field, frozen
 from attrs.validators import min_len
 
-from dst_cl.data.documents import FORMAT, converter, read_document
-from dst_cl.data.streams import Protocol
-from dst_cl.evaluation.calibration import calibration_error
-from dst_cl.evaluation.scorer import Scores
+from dst_cl import FORMAT, Protocol, Scores, calibration_error, read_document
 
 
 @frozen(kw_only=True)
@@ -88,6 +86,6 @@ class Results:
         return evolve(results, folder=Path(folder))
 
     def to_dict(self) -> dict[str, Any]:
-        document: dict[str, Any] = converter.unstructure(self)
+        document: dict[str, Any] = cattrs.unstructure(self)
         del document["folder"]
         return document

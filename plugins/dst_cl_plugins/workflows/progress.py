@@ -1,12 +1,15 @@
 """Progress on standard error: bars in a terminal, and a line an epoch anywhere else."""
 
+import json
+import shlex
 import time
+from contextlib import AbstractContextManager, closing
 from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from dst_cl import Observer, printable
+from dst_cl import Observer, Plan, printable
 
 
 class ProgressDisplay(Observer):
@@ -75,3 +78,40 @@ class ProgressDisplay(Observer):
                 f"loss {loss:.3f}{self._dev}, {left} left"
             )
         self._losses.clear()
+
+
+def progress_display(shown: bool) -> AbstractContextManager[Observer]:
+    """The display, or an observer that does nothing."""
+    return closing(ProgressDisplay() if shown else Observer())
+
+
+def description(plan: Plan) -> str:
+    recipe, settings = plan.recipe, plan.settings
+    parts = [f"Backbone {plan.backbone.name}"]
+    if recipe.method.name != "none":
+        parts.append(f"method {recipe.method.name}{' (recommended)' * plan.recommended}")
+    if recipe.policy:
+        use = "replayed" if settings.replay else "not replayed"
+        parts.append(f"memory {recipe.policy.name} ({settings.memory_size} dialogues, {use})")
+    for kind, chosen in (
+        ("distill", recipe.distillers),
+        ("regularizer", recipe.regularizers),
+        ("transform", recipe.transforms),
+    ):
+        if chosen:
+            parts.append(f"{kind} {','.join(component.name for component in chosen)}")
+    return "; ".join(parts)
+
+
+def recommended_flags(plan: Plan) -> str:
+    """The flags that name all of the recommendation, which may be more than a method."""
+    flags = []
+    for key, value in ({"backbone.name": plan.backbone.name} | plan.recommendation).items():
+        if key in ("backbone.name", "method.name", "memory.name"):
+            flags += [f"--{key.removesuffix('.name')}", value]
+        else:
+            flags += [
+                "--set",
+                f"{key}={value if isinstance(value, str) else json.dumps(value)}",
+            ]
+    return shlex.join(flags)

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import dst_cl
-from dst_cl.cli import options
-from dst_cl.cli.output import cell, is_rank_zero, print_table
-from dst_cl.data.streams import SYNTHETIC
-from dst_cl.training.allocator import keep_freed_memory
+from dst_cl import is_rank_zero
+from dst_cl_plugins.commands import options
+from dst_cl_plugins.commands.allocator import keep_freed_memory
+from dst_cl_plugins.commands.output import SYNTHETIC, cell, print_table
 
 if TYPE_CHECKING:
-    from dst_cl.evaluation.results import Results
+    from dst_cl_plugins.workflows.run.results import Results
 
 
 @click.command()

@@ -4,37 +4,34 @@ import logging
 import platform
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from importlib.metadata import version
 from itertools import chain
 from statistics import fmean
 from typing import Any
 
+import cattrs
 from attrs import evolve, frozen
 
-from dst_cl._version import __version__
-from dst_cl.api.initial_model import initial_tracker, resumed_tracker
-from dst_cl.api.run_folder import Journal, RunFolder
-from dst_cl.config.plan import Plan
-from dst_cl.data.documents import FORMAT, converter
-from dst_cl.data.streams import LearnedTask, Stream, Task, slots_of, training_fingerprint
-from dst_cl.data.user_tasks import prepare_task
-from dst_cl.errors import InputError
-from dst_cl.evaluation import stream_metrics
-from dst_cl.evaluation.predictions import Prediction, prediction_records
-from dst_cl.evaluation.results import Results, StepResult
-from dst_cl.evaluation.scorer import Scores, score_predictions
-from dst_cl.hooks.observer import Observer
-from dst_cl.model.devices import Compute
-from dst_cl.model.storage.atomic import write_json, write_json_lines
-from dst_cl.model.tracker import Tracker, zero_shot_copy
-from dst_cl.registry import Registry
-from dst_cl.training.processes import ProcessGroup
-from dst_cl.training.retention import catch_up
-from dst_cl.training.trainer import Trainer
-from dst_cl.training.validation import predictions, scores
+from dst_cl import (
+    FORMAT,
+    InputError,
+    Observer,
+    Pipeline,
+    Plan,
+    Prediction,
+    Scores,
+    Stream,
+    Task,
+    __version__,
+    score_predictions,
+    write_json,
+    write_json_lines,
+)
+from dst_cl_plugins.workflows.run import stream_metrics
+from dst_cl_plugins.workflows.run.folder import Journal, RunFolder
+from dst_cl_plugins.workflows.run.results import Results, StepResult
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("dst_cl.run")
 
 
 @frozen
@@ -51,46 +48,35 @@ class _Scored:
 
 
 def run_stream(
-    plan: Plan,
-    folder: RunFolder,
-    journal: Journal,
-    registry: Registry,
-    observer: Observer,
-    ranks: ProcessGroup,
+    pipeline: Pipeline, folder: RunFolder, journal: Journal, observer: Observer
 ) -> Results:
     """Learn the tasks that `journal` has not finished. Rank 0 holds the folder's lock."""
+    plan, ranks = pipeline.plan, pipeline.ranks
     settings, split, independent = plan.settings, plan.settings.eval_split, plan.stream.independent
-    compute = Compute.choose(settings.device, settings.precision)
-    if journal.steps:
-        tracker = resumed_tracker(folder, len(journal.steps), registry, compute.device)
-    else:
-        tracker = initial_tracker(plan, registry, compute.device)
-    seen, ahead = _prepared_tasks(plan, tracker, journal)
+    tracker = pipeline.start(folder.latest_model(journal))
+    seen, ahead = _prepared_tasks(pipeline, journal)
     if ranks.is_rank_zero:
         folder.commit(journal)
     if tracker.tasks and not journal.steps and not independent:
         learned = dict.fromkeys(task.name for task in tracker.tasks)
         observer.note(f"The model has learned {', '.join(learned)}.")
-        journal.start = _evaluate(tracker, seen, split, ranks, {}).per_task
-        catch_up(tracker, plan.recipe, settings, seen, ranks)
+        journal.start = _evaluate(pipeline, seen, {}).per_task
+        pipeline.catch_up(seen)
 
     scored, count = None, len(journal.steps) + len(ahead)
     for task in ahead:
         number = len(journal.steps)
         observer.task_started(task.name, number + 1, count)
         if independent and number:
-            tracker = initial_tracker(plan, registry, compute.device)
+            tracker = pipeline.start()
         measures_transfer = settings.forward_transfer and tracker.tasks
-        jga_before = _zero_shot(tracker, task, plan, ranks).jga if measures_transfer else None
+        jga_before = pipeline.evaluate(task, split).jga if measures_transfer else None
 
-        trainer = Trainer(tracker, plan.recipe, settings, observer, ranks)
-        if independent:
-            trainer.recipe = deepcopy(plan.recipe)  # No component may remember another task.
-            stats = trainer.learn(evolve(task, dev=()), (), folder.epoch_of(number))
-        else:
-            stats = trainer.learn(task, seen, folder.epoch_of(number))
+        taught, earlier = (evolve(task, dev=()), []) if independent else (task, seen)
+        checkpoint = folder.epoch_of(number)
+        stats = pipeline.learn(taught, earlier, observer=observer, checkpoint=checkpoint)
         seen.append(task)
-        scored = _evaluate(tracker, seen, split, ranks, journal.predictions)
+        scored = _evaluate(pipeline, seen, journal.predictions)
         journal.predictions = scored.predictions if independent else {}
 
         truncated = sum(each.truncated for made in scored.predictions.values() for each in made)
@@ -109,7 +95,7 @@ def run_stream(
         if ranks.is_rank_zero:
             tracker.save(folder.model_after(number + 1))
             folder.commit(journal)
-        observer.task_ended(converter.unstructure(step))
+        observer.task_ended(cattrs.unstructure(step))
         observer.note(f"After {task.name}: JGA {step.jga:.2f} on the {split} turns so far.")
         if stats.truncated_turns or truncated:
             logger.warning(
@@ -117,15 +103,15 @@ def run_stream(
                 *(stats.truncated_turns, truncated, split),
             )
 
-    scored = scored or _evaluate(tracker, seen, split, ranks, journal.predictions)
-    held_out = {task.name: _zero_shot(tracker, task, plan, ranks) for task in plan.stream.held_out}
-    results = _results(plan, journal, scored, held_out, compute, ranks.size)
+    scored = scored or _evaluate(pipeline, seen, journal.predictions)
+    held_out = {task.name: pipeline.evaluate(task, split) for task in plan.stream.held_out}
+    results = _results(pipeline, journal, scored, held_out)
     results = evolve(results, folder=folder.path)
     if ranks.is_rank_zero:
         made = [each for task in scored.predictions.values() for each in task]
-        write_json_lines(folder.predictions, prediction_records(made))
+        write_json_lines(folder.predictions, (each.to_dict() for each in made))
         analysis: dict[str, Any] = {}
-        for inspector in registry.instances("inspector"):
+        for inspector in plan.registry.instances("inspector"):
             analysis |= inspector.analyse(tracker, made, seen, split)
         if analysis:
             write_json(folder.analysis, {"format": FORMAT, **analysis})
@@ -158,36 +144,34 @@ def check_stream(plan: Plan) -> None:
             raise InputError(f"Two {split} dialogues have the id '{identifier}'.")
 
 
-def _prepared_tasks(
-    plan: Plan, tracker: Tracker, journal: Journal
-) -> tuple[list[Task], list[Task]]:
+def _prepared_tasks(pipeline: Pipeline, journal: Journal) -> tuple[list[Task], list[Task]]:
     """The stream's tasks that are learned already, and those that are not."""
+    plan, tracker = pipeline.plan, pipeline.tracker
     if plan.stream.independent:
-        tasks = [prepare_task(task, ()) for task in plan.stream.tasks]
+        tasks = [pipeline.prepare(task, ()) for task in plan.stream.tasks]
         return tasks[: len(journal.steps)], tasks[len(journal.steps) :]
     offered = {task.name: task for task in plan.stream.tasks}
     seen = [
-        prepare_task(offered.pop(learned.name), tracker.tasks[:place])
+        pipeline.prepare(offered.pop(learned.name), tracker.tasks[:place])
         for place, learned in enumerate(tracker.tasks)
         if learned.name in offered
     ]
     ahead: list[Task] = []
     for task in offered.values():
-        ahead.append(prepare_task(task, [*tracker.tasks, *ahead]))
+        ahead.append(pipeline.prepare(task, [*tracker.tasks, *ahead]))
     if not journal.steps:
-        _check_continues(plan, tracker.tasks, seen, ahead)
+        _check_continues(pipeline, seen, ahead)
     return seen, ahead
 
 
-def _check_continues(
-    plan: Plan, learned: Sequence[LearnedTask], seen: Sequence[Task], ahead: Sequence[Task]
-) -> None:
+def _check_continues(pipeline: Pipeline, seen: Sequence[Task], ahead: Sequence[Task]) -> None:
     """Check that the stream goes on from what the `--from` model has learned."""
+    plan, learned = pipeline.plan, pipeline.tracker.tasks
     at_hand = {task.name: task for task in seen}
     for name in dict.fromkeys(task.name for task in learned):
         if name in at_hand:
             fingerprints = {task.fingerprint for task in learned if task.name == name}
-            if training_fingerprint(at_hand[name]) not in fingerprints:
+            if at_hand[name].training_fingerprint() not in fingerprints:
                 raise InputError(
                     f"The --from model learned '{name}' from other training dialogues than "
                     "this run has. To learn these too, use `learn`, or rename their task."
@@ -204,40 +188,25 @@ def _check_continues(
 
 
 def _evaluate(
-    tracker: Tracker,
-    tasks: Sequence[Task],
-    split: str,
-    ranks: ProcessGroup,
-    earlier: Mapping[str, list[Prediction]],
+    pipeline: Pipeline, tasks: Sequence[Task], earlier: Mapping[str, list[Prediction]]
 ) -> _Scored:
     """Score `tasks`. `earlier` holds the predictions for those that another tracker learned."""
-    protocol, slots = tracker.protocol, [*dict.fromkeys((*tracker.slots, *slots_of(tasks)))]
+    protocol, split = pipeline.tracker.protocol, pipeline.plan.settings.eval_split
+    slots = [*dict.fromkeys(chain(pipeline.tracker.slots, *(task.slots for task in tasks)))]
     made, by_task = {}, {}
     for task in tasks:
         dialogues = task.split(split)
-        made[task.name] = earlier.get(task.name) or predictions(tracker, dialogues, ranks)
+        made[task.name] = earlier.get(task.name) or pipeline.predict(dialogues)
         known = task.slots if earlier else slots
         by_task[task.name] = score_predictions(made[task.name], dialogues, protocol, known)
     gold = [dialogue for task in tasks for dialogue in task.split(split)]
     return _Scored(made, by_task, score_predictions(chain(*made.values()), gold, protocol, slots))
 
 
-def _zero_shot(tracker: Tracker, task: Task, plan: Plan, ranks: ProcessGroup) -> Scores:
-    """Score a task without learning it. Only new slots need a copy that can grow."""
-    if not {*task.slots} <= {*tracker.slots}:
-        tracker = zero_shot_copy(tracker, task, plan.settings.seed)
-    return scores(tracker, task.split(plan.settings.eval_split), ranks)
-
-
 def _results(
-    plan: Plan,
-    journal: Journal,
-    last: _Scored,
-    held_out: dict[str, Scores],
-    compute: Compute,
-    processes: int,
+    pipeline: Pipeline, journal: Journal, last: _Scored, held_out: dict[str, Scores]
 ) -> Results:
-    stream, steps = plan.stream, journal.steps
+    stream, steps = pipeline.plan.stream, journal.steps
     rows = [*([journal.start] if journal.start else []), *(step.per_task for step in steps)]
     selected = any(step.selected_epochs != [] for step in steps)
     by_name = Stream(tuple(sorted(stream.tasks, key=lambda t: t.name)), held_out=stream.held_out)
@@ -247,8 +216,8 @@ def _results(
         config=journal.config,
         protocol=stream.protocol if selected else evolve(stream.protocol, selection="none"),
         versions={"dst-cl": __version__, "python": platform.python_version(), **libraries},
-        compute=str(compute),
-        processes=processes,
+        compute=str(pipeline.compute),
+        processes=pipeline.ranks.size,
         fingerprint=journal.fingerprint,
         unordered_fingerprint=by_name.fingerprint(),
         from_fingerprint=journal.from_fingerprint,

@@ -1,19 +1,20 @@
 """Before and after on the same dialogues, and whether a task was forgotten."""
 
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from attrs import evolve, frozen
 
-from dst_cl.data.dialogues import Dialogue
-from dst_cl.data.splits import FEWEST_CHECKS
-from dst_cl.errors import InputError, TrainingError
+from dst_cl import Dialogue, InputError, TrainingError
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("dst_cl.learn")
 
 _SIGNIFICANCE = 0.05
+_FEWEST = math.ceil(-math.log2(_SIGNIFICANCE))
+"""With fewer dialogues, even a loss on every one of them could be chance."""
 Verdict = Literal["passed", "inconclusive", "failed"]
 
 
@@ -81,13 +82,13 @@ def chance_of_loss(losses: Iterable[int]) -> float:
 
 def check_gate(sizes: Mapping[str, int]) -> None:
     """Refuse a gate that could not fail. `sizes` holds the size of each old task's check set."""
-    if sizes and max(sizes.values()) < FEWEST_CHECKS:
+    if sizes and max(sizes.values()) < _FEWEST:
         raise InputError(
-            f"--max-forgetting needs a check set of {FEWEST_CHECKS} dialogues or more, and the "
+            f"--max-forgetting needs a check set of {_FEWEST} dialogues or more, and the "
             "--from model has none. Drop the flag, or train that model with check_size above 0."
         )
     for task, size in sizes.items():
-        if size < FEWEST_CHECKS:
+        if size < _FEWEST:
             logger.warning("'%s' has %d check dialogues, too few for the gate.", task, size)
 
 

@@ -1,15 +1,12 @@
 """Choosing a run's observers, and sending each event to all of them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dst_cl.config.layers import NONE
-from dst_cl.hooks.component import split_names
-from dst_cl.hooks.observer import Observer
-from dst_cl.registry import Registry
+from dst_cl import Observer, Registry, split_names
 
 Observers = str | Observer | Sequence[str | Observer]
 
@@ -21,15 +18,9 @@ def chosen_observers(choice: Observers | None, registry: Registry) -> list[Obser
     known = (
         registry.get("observer", each) if isinstance(each, str) else each
         for each in listed
-        if each != NONE
+        if each != "none"
     )
     return [each() if isinstance(each, type) else each for each in known]
-
-
-def progress_display(shown: bool, registry: Registry) -> AbstractContextManager[Observer]:
-    """The display that the plugins provide, or an observer that does nothing."""
-    defaults = registry.entries("defaults") if shown else []
-    return closing(defaults[0].component.progress() if defaults else Observer())
 
 
 @contextmanager

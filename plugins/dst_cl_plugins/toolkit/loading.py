@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from dst_cl.errors import InputError
+from dst_cl import InputError
 
 
 @contextmanager

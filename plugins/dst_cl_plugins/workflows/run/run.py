@@ -7,27 +7,30 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Unpack
 
-from dst_cl.api.initial_model import model_fingerprint, model_layer
-from dst_cl.api.run_folder import MAY_CHANGE, Journal, RunFolder
-from dst_cl.api.stream import check_stream, run_stream
-from dst_cl.config.layers import Config, flatten, merge, read_layer, refuse_empty
-from dst_cl.config.plan import Plan, make_plan
-from dst_cl.config.settings import TableOptions, table_layer
-from dst_cl.data.documents import FORMAT
-from dst_cl.data.files import PathLike
-from dst_cl.errors import InputError
-from dst_cl.evaluation.results import Results
-from dst_cl.hooks.backbone import Backbone
-from dst_cl.hooks.distiller import Distiller
-from dst_cl.hooks.memory import MemoryPolicy
-from dst_cl.hooks.method import Method
-from dst_cl.hooks.regularizer import Regularizer
-from dst_cl.hooks.sources import Benchmark
-from dst_cl.hooks.transform import Transform
-from dst_cl.model.devices import Compute, memory_advice
-from dst_cl.registry import Registry
-from dst_cl.training.observers import Observers, chosen_observers, observed, progress_display
-from dst_cl.training.processes import ProcessGroup
+from dst_cl import (
+    FORMAT,
+    Backbone,
+    Benchmark,
+    Distiller,
+    InputError,
+    MemoryPolicy,
+    Method,
+    ModelInfo,
+    Pipeline,
+    Plan,
+    Registry,
+    Regularizer,
+    TableOptions,
+    Transform,
+    make_plan,
+    read_layer,
+)
+from dst_cl_plugins.workflows.arguments import Layer, PathLike, refuse_empty, table_layer
+from dst_cl_plugins.workflows.progress import description, progress_display, recommended_flags
+from dst_cl_plugins.workflows.run.folder import MAY_CHANGE, Journal, RunFolder
+from dst_cl_plugins.workflows.run.observers import Observers, chosen_observers, observed
+from dst_cl_plugins.workflows.run.results import Results
+from dst_cl_plugins.workflows.run.stream import check_stream, run_stream
 
 _OWN_ARGUMENTS = (
     *("config", "settings", "table"),
@@ -64,7 +67,7 @@ def run(
     eval_split: str | None = None,
     forward_transfer: bool | None = None,
     preset: str | None = None,
-    config: Config | None = None,
+    config: PathLike | Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
     out: PathLike | None = None,
     resume: bool = False,
@@ -84,7 +87,7 @@ def run(
     arguments = dict(locals())
     named = {name: value for name, value in arguments.items() if name not in _OWN_ARGUMENTS}
     refuse_empty({**named, "config": config, "out": out})
-    flags = flatten(named) | table_layer(table) | flatten(settings or {})
+    flags = read_layer(named) | table_layer(table) | read_layer(settings)
     registry = Registry((registry or Registry.installed()).entries())
 
     folder = None if out is None else RunFolder(Path(out).expanduser())
@@ -96,23 +99,23 @@ def run(
             config = folder.config
     observers = chosen_observers(observer, registry)
     file = read_layer(config)
-    model = model_layer(merge([file, flags]).get("from_model"), registry)
+    model = model_layer((file | flags).get("from_model"), registry)
     recorded = folder.recorded_settings(registry) if folder else {}
     plan = make_plan(file, flags, registry, model, recorded=recorded)
     check_stream(plan)
-    compute = Compute.choose(plan.settings.device, plan.settings.precision)
-    ranks = ProcessGroup.joined(compute.device)
+    pipeline = Pipeline(plan)
+    compute, ranks = pipeline.compute, pipeline.ranks
     folder = folder or RunFolder(ranks.all_gather(_new_folder(plan))[0])
     resolved = plan.config()
     begun = Journal(
         resolved,
         plan.stream.fingerprint(),
-        model_fingerprint(plan.settings.from_model),
+        model_fingerprint(plan),
         first_format=FORMAT,
     )
-    _check_alike(ranks, begun)
+    _check_alike(pipeline, begun)
 
-    shown = progress_display(progress and ranks.is_rank_zero, registry)
+    shown = progress_display(progress and ranks.is_rank_zero)
     with folder.locked() if ranks.is_rank_zero else nullcontext(), shown as display:
         earlier = None
         if ranks.is_rank_zero:
@@ -128,14 +131,14 @@ def run(
         kind = "synthetic data" if plan.stream.synthetic else "benchmark"
         listeners = [display, *observers] if ranks.is_rank_zero else []
         try:
-            with observed(listeners, folder.path, resolved) as broadcaster, memory_advice():
+            with observed(listeners, folder.path, resolved) as broadcaster:
                 broadcaster.note(
                     f"{'Resuming' if earlier else 'Starting'} {folder.path} on {where}."
                 )
-                broadcaster.note(f"{plan.description()}; {kind} {plan.benchmark.name}.")
+                broadcaster.note(f"{description(plan)}; {kind} {plan.benchmark.name}.")
                 if plan.recommendation:
-                    broadcaster.note(f"To name this recommendation: {plan.recommended_flags()}")
-                return run_stream(plan, folder, journal, registry, broadcaster, ranks)
+                    broadcaster.note(f"To name this recommendation: {recommended_flags(plan)}")
+                return run_stream(pipeline, folder, journal, broadcaster)
         except KeyboardInterrupt as interrupt:
             if folder.is_resumable:
                 path = shlex.quote(str(folder.path))
@@ -143,10 +146,20 @@ def run(
             raise
 
 
-def _check_alike(ranks: ProcessGroup, begun: Journal) -> None:
+def model_layer(from_model: object, registry: Registry) -> Layer:
+    """The settings that the `--from` model fixes."""
+    return ModelInfo.read(str(from_model), registry).architecture.layer() if from_model else {}
+
+
+def model_fingerprint(plan: Plan) -> str:
+    source = plan.settings.from_model
+    return ModelInfo.read(source, plan.registry).fingerprint if source else ""
+
+
+def _check_alike(pipeline: Pipeline, begun: Journal) -> None:
     settings = {key: value for key, value in begun.config.items() if key not in MAY_CHANGE}
     own = (settings, begun.fingerprint, begun.from_fingerprint)
-    if any(other != own for other in ranks.all_gather(own)):
+    if any(other != own for other in pipeline.ranks.all_gather(own)):
         raise InputError("The processes of this run were given different settings or data.")
 
 

@@ -1,4 +1,4 @@
-"""The command line: a thin layer over the library, which it imports only once a command runs."""
+"""The `dst-cl` program. It finds the plugins' commands, and turns errors into exit statuses."""
 
 import io
 import logging
@@ -9,11 +9,10 @@ from typing import Any
 import click
 
 from dst_cl._version import __version__
-from dst_cl.cli.learn import learn
-from dst_cl.cli.output import fail, is_rank_zero
-from dst_cl.cli.run import run
 from dst_cl.errors import InputError, TrainingError, is_out_of_memory, printable
+from dst_cl.hooks.command import fail
 from dst_cl.registry import installed_commands
+from dst_cl.torchrun import is_rank_zero
 
 
 class _Warnings(logging.Handler):
@@ -23,14 +22,14 @@ class _Warnings(logging.Handler):
 
 
 class _Program(click.Group):
-    """The core's commands, and those of plugins, each of which is imported only when called."""
+    """A command is imported only when it is called."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*self.commands, *installed_commands(self.commands)]
+        return [*installed_commands()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in self.commands or not (found := installed_commands().get(cmd_name)):
-            return self.commands.get(cmd_name)
+        if not (found := installed_commands().get(cmd_name)):
+            return None
         try:
             command = resolve_name(found.target)
         except (ImportError, AttributeError, ValueError) as error:
@@ -40,8 +39,7 @@ class _Program(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        rows = {name: each.get_short_help_str(80) for name, each in self.commands.items()}
-        rows |= {name: each.help for name, each in installed_commands(self.commands).items()}
+        rows = {name: each.help for name, each in installed_commands().items()}
         with formatter.section("Commands"):
             formatter.write_dl(sorted(rows.items()))
 
@@ -76,7 +74,6 @@ class _Program(click.Group):
 
 @click.group(
     cls=_Program,
-    commands=[learn, run],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="dst-cl")

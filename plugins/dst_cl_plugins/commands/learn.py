@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import dst_cl
-from dst_cl.cli import options
-from dst_cl.cli.output import cell, fail, print_json, print_table
-from dst_cl.training.allocator import keep_freed_memory
+from dst_cl import fail
+from dst_cl_plugins.commands import options
+from dst_cl_plugins.commands.allocator import keep_freed_memory
+from dst_cl_plugins.commands.output import cell, print_json, print_table
 
 if TYPE_CHECKING:
-    from dst_cl.evaluation.gate import TaskComparison
+    from dst_cl_plugins.workflows.learn.gate import TaskComparison
 
 
 @click.command()

@@ -1,23 +1,14 @@
 """Results on standard output."""
 
 import json
-import os
 from collections.abc import Iterable, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import click
 
-from dst_cl.errors import printable
+from dst_cl import printable
 
-
-def is_rank_zero() -> bool:
-    """Under torchrun, only rank 0 prints."""
-    return "WORLD_SIZE" not in os.environ or os.environ.get("RANK", "0") == "0"
-
-
-def fail(message: str, status: int) -> NoReturn:
-    click.echo(printable(" ".join(message.split("\n"))), err=True)
-    raise click.exceptions.Exit(status)
+SYNTHETIC = "This data is synthetic: it shows that things work, and is not a benchmark."
 
 
 def print_json(value: Any) -> None:

@@ -1,0 +1,108 @@
+"""The one pipeline. For each task, a workflow calls `prepare`, `learn` and `evaluate`."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from pathlib import Path
+
+from dst_cl.api.initial_model import initial_tracker
+from dst_cl.config.plan import Plan
+from dst_cl.data.dialogues import Dialogue, numbered, text_digest
+from dst_cl.data.splits import split_tasks
+from dst_cl.data.streams import LearnedTask, Task
+from dst_cl.data.user_tasks import are_corrections, name_key, prepare_task
+from dst_cl.evaluation.predictions import Prediction
+from dst_cl.evaluation.scorer import Scores, correct_turns
+from dst_cl.hooks.observer import Observer
+from dst_cl.model.devices import Compute, memory_advice
+from dst_cl.model.tracker import Tracker, open_tracker, trained_digests, zero_shot_copy
+from dst_cl.training.checkpoint import TrainingStats
+from dst_cl.training.processes import ProcessGroup
+from dst_cl.training.retention import catch_up
+from dst_cl.training.trainer import Trainer
+from dst_cl.training.validation import predictions, scores
+
+
+class Pipeline:
+    """Trains and scores one tracker as `plan` says. Call `start` first.
+
+    Under torchrun, every process makes the same calls, and gets the same results.
+    """
+
+    tracker: Tracker
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.compute = Compute.choose(plan.settings.device, plan.settings.precision)
+        self.ranks = ProcessGroup.joined(self.compute.device)
+
+    @memory_advice()
+    def start(self, saved: Path | None = None) -> Tracker:
+        """Begin anew with the plan's first tracker, or with one that it has `saved` since."""
+        plan, device = self.plan, self.compute.device
+        # No component may remember the tasks of another tracker.
+        self._recipe = deepcopy(plan.recipe) if plan.stream.independent else plan.recipe
+        self.tracker = (
+            open_tracker(saved, plan.registry, device) if saved else initial_tracker(plan, device)
+        )
+        return self.tracker
+
+    def split(self, groups: Mapping[str, Sequence[Dialogue]]) -> tuple[Task, ...]:
+        """A task of each named group, with train and dev sets that respect the tracker's past.
+
+        A task keeps the spelling of its name that the tracker knows. Corrections are all learned.
+        """
+        tracker = self.tracker
+        known = {name_key(task.name): task.name for task in tracker.tasks}
+        named: dict[str, list[Dialogue]] = {}
+        for name, dialogues in groups.items():
+            named.setdefault(known.setdefault(name_key(name), name), []).extend(dialogues)
+        checks = [{*map(text_digest, held)} for held in tracker.checks.values() if held]
+        corrected: set[str] = set()
+        for dialogues in named.values():
+            digests = {*map(text_digest, dialogues)}
+            # What holds a whole check set is the old data again, and would leave the gate nothing.
+            if are_corrections(dialogues, tracker.slots) and not any(c <= digests for c in checks):
+                corrected |= digests
+        trained, reserved = trained_digests(tracker) | corrected, set().union(*checks) - corrected
+        return split_tasks(named, test=False, trained=trained, reserved=reserved)
+
+    @memory_advice()
+    def catch_up(self, tasks: Sequence[Task] = ()) -> None:
+        """Show the plan's memory and components those `tasks` that were learned without them."""
+        catch_up(self.tracker, self._recipe, self.plan.settings, tasks, self.ranks)
+
+    def prepare(self, task: Task, earlier: Sequence[Task | LearnedTask] | None = None) -> Task:
+        """Fit a task's slots to those of the `earlier` tasks: by default, the tracker's."""
+        return prepare_task(task, self.tracker.tasks if earlier is None else earlier)
+
+    @memory_advice()
+    def learn(
+        self,
+        task: Task,
+        earlier: Sequence[Task] = (),
+        *,
+        observer: Observer | None = None,
+        checkpoint: Path | None = None,
+    ) -> TrainingStats:
+        """Teach the tracker a prepared task. `Trainer.learn` describes the arguments."""
+        observer = Observer() if observer is None else observer
+        trainer = Trainer(self.tracker, self._recipe, self.plan.settings, observer, self.ranks)
+        return trainer.learn(task, earlier, checkpoint)
+
+    @memory_advice()
+    def predict(self, dialogues: Sequence[Dialogue]) -> list[Prediction]:
+        """The part of each turn's prediction that the protocol scores."""
+        return predictions(self.tracker, dialogues, self.ranks)
+
+    @memory_advice()
+    def evaluate(self, task: Task, split: str) -> Scores:
+        """Score one split of a task. A copy of the tracker grows any slots that it lacks."""
+        tracker = self.tracker
+        if not {*task.slots} <= {*tracker.slots}:
+            tracker = zero_shot_copy(tracker, task, self.plan.settings.seed)
+        return scores(tracker, task.split(split), self.ranks)
+
+    def correct_turns(self, dialogues: Sequence[Dialogue]) -> list[int]:
+        """How many turns of each dialogue are right, for tests that pair two models by dialogue."""
+        gold = numbered(dialogues)
+        return correct_turns(self.predict(gold), gold, self.tracker.protocol)

@@ -1,0 +1,1 @@
+"""An experiment: a stream of tasks, scored after each, in a folder that can be resumed."""
