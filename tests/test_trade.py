@@ -4,8 +4,8 @@ import torch
 from dst_cl import Dialogue, Exchange, InputError, Scope, Task, Tracker
 from dst_cl_plugins.backbones.trade.backbone import Trade
 from dst_cl_plugins.backbones.trade.encoder import Encoder
-from dst_cl_plugins.backbones.trade.vectors import character_vectors, initial_vectors
 from dst_cl_plugins.backbones.trade.vocabulary import History, Vocabulary, window, words_of
+from dst_cl_plugins.toolkit.vectors import character_vectors, initial_vectors
 from support import batch_of, grown, overfit, said
 
 

@@ -3,14 +3,20 @@
 from dst_cl_plugins.toolkit.pretrained import Pretrained
 from dst_cl_plugins.toolkit.tensors import GRU, padded
 from dst_cl_plugins.toolkit.text import Text, copied_spelling, spelling_in, tokenize, tokens_in
+from dst_cl_plugins.toolkit.vectors import VECTOR_SCALE, initial_vectors
+from dst_cl_plugins.toolkit.words import word_text, words_of
 
 __all__ = [
     "GRU",
+    "VECTOR_SCALE",
     "Pretrained",
     "Text",
     "copied_spelling",
+    "initial_vectors",
     "padded",
     "spelling_in",
     "tokenize",
     "tokens_in",
+    "word_text",
+    "words_of",
 ]

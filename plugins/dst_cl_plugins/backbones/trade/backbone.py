@@ -39,7 +39,6 @@ from dst_cl_plugins.backbones.trade.batches import (
     stack,
 )
 from dst_cl_plugins.backbones.trade.encoder import Encoder
-from dst_cl_plugins.backbones.trade.vectors import SCALE, initial_vectors
 from dst_cl_plugins.backbones.trade.vocabulary import (
     END,
     NONE,
@@ -49,9 +48,8 @@ from dst_cl_plugins.backbones.trade.vocabulary import (
     Vocabulary,
     Window,
     window,
-    words_of,
 )
-from dst_cl_plugins.toolkit import copied_spelling
+from dst_cl_plugins.toolkit import VECTOR_SCALE, copied_spelling, initial_vectors, words_of
 
 
 class Gate(IntEnum):
@@ -144,7 +142,9 @@ class Trade(Backbone):
         if new := self.vocabulary.add([*SPECIAL_WORDS, *words]):
             self.word_blocks.append(nn.Parameter(self._initial_vectors(new)))
         if new := self.slot_parts.add(part for slot in task.slots for part in _parts(slot)):
-            self.slot_blocks.append(nn.Parameter(SCALE * torch.randn(len(new), options.width)))
+            self.slot_blocks.append(
+                nn.Parameter(VECTOR_SCALE * torch.randn(len(new), options.width))
+            )
         self.slots += [slot for slot in task.slots if slot not in self.slots]
         for value, _ in values.most_common():
             self.spellings.setdefault(self.vocabulary.ids(value, {}), value)

@@ -1,23 +1,14 @@
 """TRADE's words: a vocabulary that grows task by task, and histories as its ids."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from attrs import field, frozen
 
 from dst_cl import DONTCARE
-from dst_cl_plugins.toolkit import Text
+from dst_cl_plugins.toolkit import Text, word_text, words_of
 
 SPECIAL_WORDS = ("<unknown>", "<end>", ";", "none", DONTCARE)
 UNKNOWN, END, SEPARATOR, NONE = range(4)
-
-# Times and prices are one word. So is each character of the scripts written without spaces.
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"\d+(?:[:.,]\d+)+|[^\W{_UNSPACED}]+|\S")
-
-
-def words_of(string: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(string)]
 
 
 @frozen
@@ -60,16 +51,14 @@ class Vocabulary:
         return tuple(self._ids.get(word, strangers.get(word, UNKNOWN)) for word in words_of(string))
 
     def heard(self, history: History, *utterances: str) -> History:
-        strangers, texts = dict(history.strangers), []
-        for utterance in utterances:
-            matches = list(_WORD.finditer(utterance))
-            ids = tuple(
-                self._ids[word]
-                if (word := match[0].lower()) in self._ids
-                else strangers.setdefault(word, len(self) + len(strangers))
-                for match in matches
-            )
-            texts.append(Text(utterance, ids, tuple(match.span() for match in matches)))
+        strangers = dict(history.strangers)
+
+        def id_of(word: str) -> int:
+            if word in self._ids:
+                return self._ids[word]
+            return strangers.setdefault(word, len(self) + len(strangers))
+
+        texts = [word_text(utterance, id_of) for utterance in utterances]
         return History((*history.utterances, *texts), strangers)
 
     def spell(self, tokens: Sequence[int], history: History) -> str:

@@ -11,21 +11,23 @@ from torch import Tensor
 
 from dst_cl import InputError, loading_pretrained, reading
 
-SCALE = 0.2
+VECTOR_SCALE = 0.2
 _WORD_SHARE = 0.75
 _NGRAM_SIZES = (2, 3, 4)
 
 
-def initial_vectors(words: Sequence[str], width: int, file: str, word_pieces: str) -> Tensor:
-    """[words, width]. A word that the source lacks starts at random."""
+def initial_vectors(
+    words: Sequence[str], width: int, file: str, word_pieces: str, setting: str = "width"
+) -> Tensor:
+    """[words, width]. A word that the source lacks starts at random. `setting` names `width`."""
     word_width = int(width * _WORD_SHARE)
     known: dict[str, Tensor] = {}
     if file:
-        word_width = file_width(Path(file).expanduser(), width)
+        word_width = file_width(Path(file).expanduser(), width, setting)
         known = read_vectors(Path(file).expanduser(), set(words), word_width)
     elif word_pieces:
         word_width, known = _from_word_pieces(word_pieces, words, word_width)
-    vectors = SCALE * torch.randn(len(words), word_width)
+    vectors = VECTOR_SCALE * torch.randn(len(words), word_width)
     for place, word in enumerate(words):
         if word in known:
             vectors[place] = known[word]
@@ -43,7 +45,7 @@ def character_vectors(words: Sequence[str], width: int) -> Tensor:
     def of_word(marked: str) -> Tensor:
         ngrams = [marked[at : at + n] for n in _NGRAM_SIZES for at in range(len(marked) - n + 1)]
         vector: Tensor = torch.stack([*map(of_ngram, ngrams)]).sum(dim=0) / len(ngrams) ** 0.5
-        return SCALE * vector
+        return VECTOR_SCALE * vector
 
     return torch.stack([of_word(f"<{word}>") for word in words])
 
@@ -57,13 +59,15 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
                 yield number, line.rstrip()
 
 
-def file_width(path: Path, model_width: int) -> int:
+def file_width(path: Path, model_width: int, setting: str) -> int:
     _, first = next(_lines(path), (0, ""))
     width = len(first.split()) - 1
     if width < 1:
         raise InputError(f"{path}: not a file of word vectors, with a word and its numbers a line.")
     if width > model_width:
-        raise InputError(f"{path} has vectors {width} wide. Set backbone.width to {width} or more.")
+        raise InputError(
+            f"{path} has vectors {width} wide. Set backbone.{setting} to {width} or more."
+        )
     return width
 
 
@@ -96,7 +100,7 @@ def _from_word_pieces(name: str, words: Sequence[str], most: int) -> tuple[int, 
     axes = torch.linalg.eigh(table.T @ table).eigenvectors.flip(1)[:, :most]
     # An axis's sign is arbitrary, and must be the same when a later task adds words.
     table = (table @ (axes * axes.sum(dim=0).sign())).float()
-    table *= SCALE / table.std()
+    table *= VECTOR_SCALE / table.std()
     pieces = tokenizer(list(words), add_special_tokens=False)["input_ids"]
     known = {
         word: table[ids].mean(dim=0)
