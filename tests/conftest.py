@@ -101,11 +101,22 @@ def run(registry, small, tmp_path):
         name = backbone if isinstance(backbone, str) else backbone.name
         return dst_cl.run(
             backbone=backbone,
-            settings={"precision": "fp32", **small.get(name, {}), **(settings or {})},
+            settings={
+                "precision": "fp32",
+                "checkpoint_seconds": 0,
+                **small.get(name, {}),
+                **(settings or {}),
+            },
             **{"progress": False, "registry": registry, "device": "cpu", **arguments},
         )
 
     return run_small
+
+
+@pytest.fixture
+def as_on_a_gpu(monkeypatch):
+    """Training and evaluation take the paths that they take on CUDA, but on the CPU."""
+    monkeypatch.setattr("dst_cl.model.devices.Compute.on_gpu", True)
 
 
 @pytest.fixture

@@ -35,7 +35,7 @@ LONG = {
     "epochs": 3,
     "tasks": "restaurant,taxi",
     "device": "cpu",
-    "settings": {"backbone.width": 16, "benchmark.dialogues": 8},
+    "settings": {"backbone.width": 16, "benchmark.dialogues": 8, "checkpoint_seconds": 0},
 }
 
 

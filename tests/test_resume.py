@@ -3,8 +3,10 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -12,7 +14,9 @@ from attrs import evolve
 
 import dst_cl
 from dst_cl import InputError, Results
+from dst_cl.model.storage.tensors import load_tree
 from dst_cl.testing import ToyBackbone
+from dst_cl.training.schedule import Schedule
 from dst_cl_plugins.workflows.run.folder import RunFolder
 from support import assert_same_run
 
@@ -94,6 +98,73 @@ def test_a_run_from_a_model_resumes_too(run, interrupt_at, backbone, method):
     assert_same_run(resumed, run(backbone, settings, **arguments))
 
 
+class Frozen(ToyBackbone):
+    """Its encoder does not train, though the bias moves by itself, as a moving average would."""
+
+    name = "frozen"
+    offset = 0.0
+
+    def initialize(self):
+        super().initialize()
+        self.encoder.requires_grad_(False)
+        self.encoder[0].weight.data += self.offset
+
+    def collate(self, examples):
+        self.encoder[0].bias.data += 0.01
+        return super().collate(examples)
+
+
+class StopAfter(dst_cl.Observer):
+    def __init__(self, epoch=None):
+        super().__init__()
+        self.last, self.epochs = epoch, []
+
+    def epoch_ended(self, epoch, dev_jga):
+        self.epochs.append(epoch)
+        if epoch == self.last:
+            raise KeyboardInterrupt
+
+
+class TestCheckpoints:
+    @pytest.fixture
+    def train(self, run):
+        return partial(run, Frozen(), tasks="taxi", epochs=4, out="broken")
+
+    def stopped(self, train, epoch, **arguments):
+        with pytest.raises(KeyboardInterrupt):
+            train(observer=StopAfter(epoch), **arguments)
+        return load_tree(RunFolder(Path("broken")).epoch_of(0))
+
+    @pytest.mark.parametrize("best", [1, 2])
+    def test_only_what_has_changed_is_written(self, train, monkeypatch, best):
+        end_epoch = Schedule.end_epoch
+        monkeypatch.setattr(
+            Schedule, "end_epoch", lambda self, _: end_epoch(self, float(self.epoch + 1 == best))
+        )
+        saved = self.stopped(train, 2)
+        assert {"gate.bias", "encoder.0.bias"} <= saved["weights"].keys()
+        assert "encoder.0.weight" not in saved["weights"]
+        assert [*saved["best"]] == ([*saved["weights"]] if best == 1 else [])
+        assert_same_run(train(resume=True, observer=(left := StopAfter())), train(out="whole"))
+        assert left.epochs == [3, 4]
+
+    def test_other_frozen_weights_begin_the_task_again(self, train, monkeypatch, caplog):
+        self.stopped(train, 2)
+        monkeypatch.setattr(Frozen, "offset", 0.1)
+        assert_same_run(train(resume=True), train(out="whole"))
+        assert "begins again" in caplog.text
+
+    def test_they_go_by_elapsed_time(self, train, monkeypatch):
+        minutes = []
+        clock = SimpleNamespace(perf_counter=time.perf_counter)
+        clock.monotonic = lambda: time.monotonic() + 60 * len(minutes)
+        monkeypatch.setattr("dst_cl.training.checkpoint.time", clock)
+        monkeypatch.setattr(StopAfter, "updated", lambda _, loss: minutes.append(loss))
+        saved = self.stopped(train, 3, settings={"checkpoint_seconds": 8 * 60})  # Of two epochs.
+        assert saved["schedule"]["epoch"] == 2
+        assert_same_run(train(resume=True), train(out="whole"))
+
+
 def test_ctrl_c_and_sigkill_in_real_processes(encoder, tmp_path, cli):
     flags = [
         "--backbone",
@@ -108,7 +179,7 @@ def test_ctrl_c_and_sigkill_in_real_processes(encoder, tmp_path, cli):
         "cpu",
     ]
     flags += ["--set", "benchmark.dialogues=8", "--set", "backbone.dropout=0.1"]
-    flags += ["--set", "backbone.teacher_forcing=0.5"]
+    flags += ["--set", "backbone.teacher_forcing=0.5", "--set", "checkpoint_seconds=0"]
 
     def stopped(arguments, step, how):
         process = subprocess.Popen(

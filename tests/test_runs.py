@@ -166,7 +166,10 @@ def test_phases_train_their_own_parameters_on_their_own_data(run):
         (lambda bias: (bias - bias).sqrt().sum(), "The gradient"),
     ],
 )
-def test_a_non_finite_number_stops_the_run_before_the_update(run, penalty, message):
+@pytest.mark.parametrize("gpu", [False, True])
+def test_a_non_finite_number_stops_the_run_without_the_update(run, request, penalty, message, gpu):
+    if gpu:
+        request.getfixturevalue("as_on_a_gpu")
     watched = []
 
     class Poison(dst_cl.Regularizer):
@@ -179,7 +182,10 @@ def test_a_non_finite_number_stops_the_run_before_the_update(run, penalty, messa
 
     with pytest.raises(TrainingError, match=f"{message} is not finite"):
         run(regularizer=[Poison()])
-    assert watched[-1][0].equal(watched[-1][1])
+    # A GPU goes on to the epoch's end before it reads the numbers.
+    assert len(watched) == (8 if gpu else 6)
+    assert watched[5][1].equal(watched[6][1] if gpu else watched[5][0])
+    assert watched[-1][0].isfinite().all()
 
 
 @pytest.mark.parametrize("backbone", ["somdst", "trade", "pointer", "t5"])

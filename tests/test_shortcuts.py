@@ -1,19 +1,22 @@
 """What makes training fast must not change what it computes."""
 
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from dst_cl import Scope, to_device
+from dst_cl import Observer, Scope, Tracker, to_device
 from dst_cl.config.settings import Settings
+from dst_cl.model.devices import conversations_at_once
 from dst_cl.testing.learning import TASKS
+from dst_cl.training.loss_log import LossLog
 from dst_cl.training.teacher import Teacher, teacher_from
 from dst_cl.training.trainer import Trainer
 from dst_cl_plugins.backbones.trade.recurrence import run_together
-from support import grown
+from support import grown, same_weights
 
 BACKBONES = ["somdst", "trade", "pointer", "t5"]
 
@@ -118,19 +121,56 @@ class Waits(TorchFunctionMode):
         return function(*args, **(kwargs or {}))
 
 
+@pytest.mark.usefixtures("as_on_a_gpu")
 @pytest.mark.parametrize("backbone", BACKBONES)
-def test_an_update_waits_only_to_check_that_it_is_finite(run, monkeypatch, backbone):
-    waits, update, updates = Waits(), Trainer.train_step, []
+def test_on_a_gpu_no_update_waits_and_a_run_predicts_in_bf16(run, registry, monkeypatch, backbone):
+    waits, update, track, autocast = Waits(), Trainer.train_step, Tracker._track, []
 
     def watched(*arguments):
         with waits:
-            updates.append(update(*arguments))
-        return updates[-1]
+            update(*arguments)
+
+    def tracked(*arguments):
+        autocast.append(torch.is_autocast_enabled("cpu"))
+        return track(*arguments)
 
     monkeypatch.setattr(Trainer, "train_step", watched)
+    monkeypatch.setattr(Tracker, "_track", tracked)
     method = "kpn-encoder" if backbone == "pointer" else "kpn"
-    run(backbone, method=method, tasks="taxi,bus", epochs=2, batch_size=32)
-    assert waits.places == ["_finite"] * len(updates)
+    arguments = {"method": method, "tasks": "taxi,bus", "epochs": 2, "batch_size": 32}
+    results = run(backbone, {"precision": "bf16"}, **arguments)
+    assert (waits.places, {*autocast}) == ([], {True})
+    Tracker.load(results.folder, registry=registry).conversation().feed("A taxi")
+    assert not autocast[-1]
+
+
+def test_on_a_gpu_losses_come_late_but_all_and_in_order(run, request, monkeypatch):
+    class Diary(Observer):
+        def run_started(self, *_):
+            self.losses, self.epochs = [], []
+
+        def updated(self, loss):
+            self.losses.append(loss)
+
+        def epoch_ended(self, *_):
+            self.epochs.append(len(self.losses))
+
+    prompt, late, read, flush = Diary(), Diary(), [], LossLog.flush
+    arguments = {"tasks": "taxi", "epochs": 2, "batch_size": 2, "settings": {"clip": 0.5}}
+    expected = run(**arguments, observer=prompt)
+    request.getfixturevalue("as_on_a_gpu")
+    monkeypatch.setattr("dst_cl.training.trainer.UPDATES_READ_AT_ONCE", 3)
+    monkeypatch.setattr(LossLog, "flush", lambda log: (read.append(len(log.pending)), flush(log)))
+    assert same_weights(run(**arguments, observer=late), expected)
+    assert (late.losses, late.epochs, read) == (prompt.losses, [8, 16], [3, 3, 2] * 2)
+
+
+@pytest.mark.parametrize(("gibibytes", "expected"), [(4, 32), (24, 96), (80, 256)])
+def test_a_larger_gpu_predicts_more_dialogues_at_once(monkeypatch, gibibytes, expected):
+    card = SimpleNamespace(total_memory=gibibytes << 30)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
+    assert conversations_at_once(torch.device("cuda")) == expected
+    assert conversations_at_once(torch.device("cpu")) == 32
 
 
 @pytest.mark.parametrize("student", ["trade"], indirect=True)

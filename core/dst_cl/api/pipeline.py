@@ -16,10 +16,10 @@ from dst_cl.hooks.observer import Observer
 from dst_cl.model.devices import Compute, memory_advice
 from dst_cl.model.tracker import Tracker, open_tracker, trained_digests, zero_shot_copy
 from dst_cl.training.checkpoint import TrainingStats
+from dst_cl.training.evaluator import Evaluator
 from dst_cl.training.processes import ProcessGroup
 from dst_cl.training.retention import catch_up
 from dst_cl.training.trainer import Trainer
-from dst_cl.training.validation import predictions, scores
 
 
 class Pipeline:
@@ -34,6 +34,7 @@ class Pipeline:
         self.plan = plan
         self.compute = Compute.choose(plan.settings.device, plan.settings.precision)
         self.ranks = ProcessGroup.joined(self.compute.device)
+        self._evaluator = Evaluator(self.compute, self.ranks)
 
     @memory_advice()
     def start(self, saved: Path | None = None) -> Tracker:
@@ -92,7 +93,7 @@ class Pipeline:
     @memory_advice()
     def predict(self, dialogues: Sequence[Dialogue]) -> list[Prediction]:
         """The part of each turn's prediction that the protocol scores."""
-        return predictions(self.tracker, dialogues, self.ranks)
+        return self._evaluator.predict(self.tracker, dialogues)
 
     @memory_advice()
     def evaluate(self, task: Task, split: str) -> Scores:
@@ -100,7 +101,7 @@ class Pipeline:
         tracker = self.tracker
         if not {*task.slots} <= {*tracker.slots}:
             tracker = zero_shot_copy(tracker, task, self.plan.settings.seed)
-        return scores(tracker, task.split(split), self.ranks)
+        return self._evaluator.score(tracker, task.split(split))
 
     def correct_turns(self, dialogues: Sequence[Dialogue]) -> list[int]:
         """How many turns of each dialogue are right, for tests that pair two models by dialogue."""

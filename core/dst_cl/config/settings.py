@@ -54,6 +54,7 @@ class Settings:
     weight_decay: float = field(default=0.01, validator=ge(0))
     clip: float = field(default=1.0, validator=ge(0))
 
+    checkpoint_seconds: float = field(default=120.0, validator=ge(0))
     teacher_cache_mb: int = field(default=1024, validator=ge(0))
     device: str = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"

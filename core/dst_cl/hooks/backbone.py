@@ -94,7 +94,10 @@ class Backbone(Component, nn.Module, ABC):
 
     @abstractmethod
     def track(self, carried: Sequence[Any], exchanges: Sequence[Exchange]) -> list[Tracked]:
-        """Track the next turn of each conversation, without changing `carried` or the model."""
+        """Track the next turn of each conversation, without changing `carried` or the model.
+
+        On a GPU, a run calls it under the same autocast as `forward`.
+        """
 
     @abstractmethod
     def save(self, folder: Path) -> None:

@@ -29,7 +29,7 @@ class Observer(Component):
         """`updates_done` of the phase's planned `updates` came before a resume."""
 
     def updated(self, loss: float) -> None:
-        """The optimiser took a step."""
+        """The optimiser took a step. On a GPU, the calls for several steps come together."""
 
     def epoch_ended(self, epoch: int, dev_jga: float | None) -> None:
         """`epoch` counts from 1 in each phase. `dev_jga` is None if the phase selects no epoch."""

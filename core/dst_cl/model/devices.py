@@ -23,6 +23,12 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
+def conversations_at_once(device: torch.device) -> int:
+    """The size of a batch in prediction: on a GPU, four for each GiB, from 32 to 256."""
+    memory = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 0
+    return min(max(4 * (memory >> 30), 32), 256)
+
+
 @contextmanager
 def memory_advice() -> Iterator[None]:
     try:
@@ -56,6 +62,10 @@ class Compute:
     def choose(cls, device: str, precision: str) -> Self:
         chosen = choose_device(device)
         return cls(chosen, precision == "bf16" or (precision == "auto" and _has_fast_bf16(chosen)))
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.type == "cuda"
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)

@@ -34,12 +34,10 @@ from dst_cl.hooks.schemas import ValueParser, moment_of, parse_with
 from dst_cl.hooks.transform import Transform
 from dst_cl.model.architecture import Architecture, apply_transform
 from dst_cl.model.conversation import Conversation, feed_together, replay
-from dst_cl.model.devices import choose_device
+from dst_cl.model.devices import choose_device, conversations_at_once
 from dst_cl.model.seeds import seed_torch
 from dst_cl.model.storage.models import SavedModel, read_model, write_model
 from dst_cl.registry import Registry
-
-_CONVERSATIONS_AT_ONCE = 32
 
 
 @define(eq=False, repr=False, kw_only=True)
@@ -122,7 +120,7 @@ class Tracker(SavedModel):
         Under scope `given`, it tracks each dialogue's `domains`, or all if it has none.
         """
         remaining = iter(dialogues)
-        while group := list(islice(remaining, _CONVERSATIONS_AT_ONCE)):
+        while group := list(islice(remaining, conversations_at_once(self.device))):
             yield from self._predict_together(group)
 
     def evaluate(self, dialogues: Sequence[Dialogue]) -> Scores:
@@ -138,7 +136,6 @@ class Tracker(SavedModel):
 
     @torch.no_grad()
     def _track(self, carried: Sequence[Any], exchanges: Sequence[Exchange]) -> list[Tracked]:
-        # Always in fp32: in bf16, a prediction would depend on what shares its batch.
         with self._lock:  # Neither tokenizers nor adapters' hooks can serve two threads at once.
             if self.backbone.training:
                 self.backbone.eval()

@@ -37,6 +37,10 @@ class Schedule:
             self.best_jga, self.best_epoch = jga, self.epoch
         elif (self.epoch - self.best_epoch) % 2 == 0:
             self.halvings += 1
+        return self.is_at_best
+
+    @property
+    def is_at_best(self) -> bool:
         return self.best_epoch == self.epoch
 
     def is_over(self, epochs: int, patience: int) -> bool:

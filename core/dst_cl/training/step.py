@@ -21,7 +21,7 @@ from dst_cl.training.batches import in_batches
 from dst_cl.training.gradients import forward_backward
 from dst_cl.training.memory import Memory, remember
 from dst_cl.training.processes import SINGLE_PROCESS, ProcessGroup
-from dst_cl.training.teacher import rows_of
+from dst_cl.training.teacher import by_example
 
 _EXAMPLES_READ_AT_ONCE = 32
 
@@ -110,7 +110,7 @@ class TrackerStep(Step):
         ):
             with dropout_off(backbone), self.compute.autocast():
                 taps = backbone(backbone.collate(batch), names).taps
-            found += [{name: rows_of(n, taps[name]) for name in names} for n in range(len(batch))]
+            found += by_example(taps, names, len(batch))
         return found
 
     def truncated_turns(self) -> int:

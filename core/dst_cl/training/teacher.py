@@ -58,8 +58,7 @@ class Teacher:
         by_length = sorted(examples, key=lambda example: example.length)
         for batch in in_batches(by_length, self._at_once):
             taps = self._model(self._collate(batch), self.taps).taps
-            for place, example in enumerate(batch):
-                cache[example] = {name: rows_of(place, taps[name]) for name in self.taps}
+            cache.update(zip(batch, by_example(taps, self.taps, len(batch)), strict=True))
             size += sum(taps[name].values.nbytes for name in self.taps)
             if size * len(examples) > self._cache_bytes * len(cache):
                 return {}
@@ -80,13 +79,18 @@ class Teacher:
         return recalled
 
 
-def rows_of(example: int, tap: Tap) -> Tap:
-    """One example's rows of a tap, on the CPU."""
-    own = tap.example == example
-    values, place, slot, position = (
-        part[own].cpu() for part in (tap.values, tap.example, tap.slot, tap.position)
-    )
-    return Tap(values, place, slot, position, tap.slot_names)
+def by_example(taps: Taps, names: frozenset[str], examples: int) -> list[Taps]:
+    """Each example's own rows of a batch's taps, on the CPU."""
+    found: list[dict[str, Tap]] = [{} for _ in range(examples)]
+    for name in names:
+        tap = taps[name]
+        values, example, slot, position = (
+            part.cpu() for part in (tap.values, tap.example, tap.slot, tap.position)
+        )
+        for place, rows in enumerate(found):
+            own = example == place
+            rows[name] = Tap(values[own], example[own], slot[own], position[own], tap.slot_names)
+    return [*found]
 
 
 def _joined(taps: Sequence[Tap], slot_names: tuple[str, ...]) -> Tap:

@@ -8,14 +8,13 @@ from pathlib import Path
 
 import torch
 from attrs import define, field
-from torch import Tensor
 from torch.optim import Optimizer
 
 from dst_cl.config.recipe import Recipe
 from dst_cl.config.settings import Settings
 from dst_cl.data.dialogues import Dialogue
 from dst_cl.data.streams import Task
-from dst_cl.errors import PluginError, TrainingError
+from dst_cl.errors import PluginError
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.distiller import Distiller
 from dst_cl.hooks.observer import Observer
@@ -23,15 +22,17 @@ from dst_cl.hooks.regularizer import Regularizer
 from dst_cl.hooks.signals import Losses
 from dst_cl.hooks.step import Example, Interlude, Phase
 from dst_cl.model.seeds import seed_torch
+from dst_cl.model.storage.tensors import host_copy
 from dst_cl.model.tracker import Tracker, backbone_names, grow
 from dst_cl.training import retention
 from dst_cl.training.batches import draw, epoch_batches, replay_count
 from dst_cl.training.checkpoint import Checkpointer, PhaseState, TrainingStats
+from dst_cl.training.evaluator import Evaluator
 from dst_cl.training.gradients import forward_backward
+from dst_cl.training.loss_log import UPDATES_READ_AT_ONCE, LossLog
 from dst_cl.training.processes import SINGLE_PROCESS, ProcessGroup
 from dst_cl.training.step import TrackerStep
 from dst_cl.training.teacher import Teacher
-from dst_cl.training.validation import calibrate, scores
 
 
 @define
@@ -48,6 +49,8 @@ class Trainer:
     step: TrackerStep = field(init=False)
     teacher: Teacher | None = field(init=False)
     stats: TrainingStats = field(init=False)
+    losses: LossLog = field(init=False)
+    evaluator: Evaluator = field(init=False)
 
     def learn(
         self, task: Task, earlier: Sequence[Task] = (), checkpoint: Path | None = None
@@ -55,9 +58,9 @@ class Trainer:
         """Grow the tracker, train it, select an epoch on dev, and update the memory.
 
         A task with no training dialogues is learned by growing alone. The data of the `earlier`
-        tasks is used only if the method or the protocol asks for it. `checkpoint` is written after
-        each epoch, and continued from if it exists. All that comes before the first epoch is then
-        done again, from the same tracker and seed.
+        tasks is used only if the method or the protocol asks for it. `checkpoint` is written
+        between epochs, and continued from if it exists. All that comes before the first epoch is
+        then done again, from the same tracker and seed.
         """
         tracker, recipe, settings = self.tracker, self.recipe, self.settings
         if tracker.names.shown:  # A slot has been renamed or removed.
@@ -77,6 +80,8 @@ class Trainer:
             old = [each for t in earlier for each in t.train if recipe.method.needs_old_data]
             self.step = TrackerStep(tracker, task, settings, recipe.policy, old, self.ranks)
             self.teacher = self._new_teacher()
+            self.losses = LossLog(task.name, self.observer)
+            self.evaluator = Evaluator(self.step.compute, self.ranks)
             retention.restore_states(tracker, recipe)
             for regularizer in recipe.regularizers:
                 regularizer.before_task(self.step)
@@ -85,7 +90,9 @@ class Trainer:
             phases = self._phases(stored)
 
         dev = self._dev_set(task, earlier, stored)
-        checkpointer = Checkpointer(checkpoint, tracker, recipe, self.ranks, self.stats)
+        checkpointer = Checkpointer(
+            checkpoint, tracker, recipe, self.ranks, self.stats, settings.checkpoint_seconds
+        )
         state = checkpointer.load() or PhaseState()
         for number, phase in enumerate(phases):
             if number >= state.phase:
@@ -99,7 +106,7 @@ class Trainer:
             self.ranks.broadcast_weights(tracker.backbone)
             retention.consolidate(tracker, recipe, settings, self.step)
             retention.update_checks(tracker, task, settings.check_size)
-        calibrate(tracker, task, self.ranks)
+        self.evaluator.calibrate(tracker, task)
         self.stats.truncated_turns = self.step.truncated_turns()
         del self.step, self.teacher  # They hold a copy of the model and every encoded example.
         return self.stats
@@ -130,9 +137,9 @@ class Trainer:
         while not schedule.is_over(epochs, settings.patience):
             with self.stats.timed(), _flushing_denormals():
                 self.train_epoch(phase, state, optimizer, planned, new, stored, extra)
-            jga = scores(self.tracker, dev, self.ranks).jga if dev else None
+            jga = self.evaluator.score(self.tracker, dev).jga if dev else None
             if schedule.end_epoch(jga):
-                state.best = {k: v.to("cpu", copy=True) for k, v in backbone.state_dict().items()}
+                state.best = host_copy(backbone.state_dict())
             checkpointer.save(state, optimizer)
             self.observer.epoch_ended(schedule.epoch, jga)
         if state.best:
@@ -167,9 +174,10 @@ class Trainer:
                 rate = phase.lr_factor * schedule.learning_rate(settings, planned_updates)
                 for group in optimizer.param_groups:
                     group["lr"] = group["factor"] * rate
-                self.observer.updated(self.train_step(optimizer, batch, replayed, interlude))
+                self.train_step(optimizer, batch, replayed, interlude)
                 schedule.updates += 1
                 self.stats.turns += sum(example.turns for example in batch)
+        self.losses.flush()
         optimizer.zero_grad()
         for regularizer in self.recipe.regularizers:
             regularizer.after_epoch(step)
@@ -181,8 +189,8 @@ class Trainer:
         examples: Sequence[Example],
         replayed: frozenset[Example],
         interlude: Interlude | None = None,
-    ) -> float:
-        """Update the weights on one batch, and return its loss."""
+    ) -> None:
+        """Update the weights on one batch."""
         step, regularizers, clip = self.step, self.recipe.regularizers, self.settings.clip
         parameters = [each for group in optimizer.param_groups for each in group["params"]]
         losses_of = partial(self.compute_losses, replayed=replayed, interlude=interlude)
@@ -196,18 +204,22 @@ class Trainer:
                 terms[name] = penalty.detach()
                 if penalty.requires_grad:
                     penalty.backward()
-        if regularizers:
-            self._finite(terms, parameters[0].new_zeros(()))  # No rewrite has to cope with NaN.
-        for regularizer in regularizers:
+        if rewriters := _overriding("rewrite_gradients", regularizers):
+            # No rewrite has to cope with NaN.
+            self.losses.check([*terms], [each.item() for each in terms.values()])
+        for regularizer in rewriters:
             regularizer.rewrite_gradients(step)
         gradients = [each.grad for each in parameters if each.grad is not None]
         norm = torch.nn.utils.get_total_norm(gradients).to(parameters[0].device)
-        loss, length = self._finite(terms, norm)
-        if 0 < clip < length:
+        # As under a GradScaler, the fused optimiser skips a step that is not finite by itself.
+        vars(optimizer)["found_inf"] = (~self.losses.add(terms, norm)).float()
+        on_gpu = step.compute.on_gpu
+        if clip and (on_gpu or norm.item() > clip):  # A GPU scales by 1 sooner than it compares.
             torch.nn.utils.clip_grads_with_norm_(parameters, clip, norm)
         with _reporting_changes(regularizers, step):
             optimizer.step()
-        return loss
+        if not on_gpu or len(self.losses.pending) >= UPDATES_READ_AT_ONCE:
+            self.losses.flush()
 
     def compute_losses(
         self, examples: Sequence[Example], replayed: frozenset[Example], interlude: Interlude | None
@@ -287,28 +299,21 @@ class Trainer:
         ]
         return torch.optim.AdamW(groups, weight_decay=self.settings.weight_decay, fused=True)
 
-    def _finite(self, terms: Mapping[str, Tensor], norm: Tensor) -> tuple[float, float]:
-        """The loss and the gradient's norm, read in one synchronisation with the device."""
-        *values, length = torch.stack([*terms.values(), norm]).tolist()
-        if math.isfinite(sum(values) + length):
-            return sum(values), length
-        names = [name for name, each in zip(terms, values, strict=True) if not math.isfinite(each)]
-        what = f"The loss ({', '.join(names)})" if names else "The gradient"
-        raise TrainingError(
-            f"{what} is not finite on task '{self.step.task.name}', so training stopped before "
-            "the update. Try a lower --lr, or --set precision=fp32."
-        )
-
 
 def _taps_read_by(distillers: Sequence[Distiller], backbone: Backbone) -> frozenset[str]:
     wanted = {tap for each in distillers for tap in each.requires | each.optional}
     return frozenset(backbone.provides & wanted)
 
 
+def _overriding(hook: str, regularizers: Sequence[Regularizer]) -> list[Regularizer]:
+    base = getattr(Regularizer, hook)
+    return [r for r in regularizers if getattr(getattr(r, hook), "__func__", None) is not base]
+
+
 @contextmanager
 def _reporting_changes(regularizers: Sequence[Regularizer], step: TrackerStep) -> Iterator[None]:
     """Measuring an update costs a copy of the weights, so it is done only if someone listens."""
-    listeners = [r for r in regularizers if type(r).after_update is not Regularizer.after_update]
+    listeners = _overriding("after_update", regularizers)
     parameters = step.parameters if listeners else {}
     before = {name: each.detach().clone() for name, each in parameters.items()}
     yield

@@ -17,15 +17,16 @@ from dst_cl.model.storage.atomic import staged
 _TENSOR = "__tensor__"
 
 
+def host_copy(tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    return {name: each.detach().to("cpu", copy=True).contiguous() for name, each in tensors.items()}
+
+
 def save_weights(
     path: Path, tensors: Mapping[str, torch.Tensor], metadata: dict[str, str] | None = None
 ) -> None:
-    # Copies, because safetensors refuses tensors that share memory.
-    copies = {
-        name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()
-    }
     with staged(path) as draft:
-        save_file(copies, draft, metadata)
+        # Copies, because safetensors refuses tensors that share memory.
+        save_file(host_copy(tensors), draft, metadata)
 
 
 @contextmanager

@@ -31,7 +31,7 @@ from dst_cl_plugins.workflows.run.results import Results, StepResult
 # These may change on resuming. Fingerprints identify the data and the --from model instead.
 MAY_CHANGE = (
     *("data", "from_model", "device", "encoding", "micro_batch_size", "teacher_cache_mb"),
-    *("schema", *TABLE_OPTIONS),
+    *("checkpoint_seconds", "schema", *TABLE_OPTIONS),
 )
 
 
