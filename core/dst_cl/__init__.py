@@ -30,19 +30,21 @@ if TYPE_CHECKING:
     from dst_cl.data.documents import read_document as read_document
     from dst_cl.data.files import read_json as read_json
     from dst_cl.data.files import read_lines as read_lines
-    from dst_cl.data.files import read_records as read_records
+    from dst_cl.data.files import read_start as read_start
+    from dst_cl.data.files import read_text as read_text
     from dst_cl.data.files import reading as reading
     from dst_cl.data.records import MAX_TURNS as MAX_TURNS
     from dst_cl.data.schema import Scalar as Scalar
     from dst_cl.data.schema import Schema as Schema
     from dst_cl.data.schema import SlotSchema as SlotSchema
     from dst_cl.data.schema import SlotType as SlotType
-    from dst_cl.data.splits import split_tasks as split_tasks
     from dst_cl.data.streams import Protocol as Protocol
     from dst_cl.data.streams import Scope as Scope
     from dst_cl.data.streams import Stream as Stream
     from dst_cl.data.streams import Task as Task
+    from dst_cl.data.user_tasks import are_corrections as are_corrections
     from dst_cl.data.user_tasks import mark_unlabelled as mark_unlabelled
+    from dst_cl.data.user_tasks import name_key as name_key
     from dst_cl.errors import InputError as InputError
     from dst_cl.errors import PluginError as PluginError
     from dst_cl.errors import TrainingError as TrainingError
@@ -98,6 +100,8 @@ if TYPE_CHECKING:
     from dst_cl.registry import hookimpl as hookimpl
     from dst_cl.torchrun import is_rank_zero as is_rank_zero
     from dst_cl.torchrun import refuse_torchrun as refuse_torchrun
+    from dst_cl_plugins.benchmarks.splits import split_tasks as split_tasks
+    from dst_cl_plugins.formats.records import read_records as read_records
     from dst_cl_plugins.toolkit.loading import loading_pretrained as loading_pretrained
     from dst_cl_plugins.workflows.learn.gate import RegressionError as RegressionError
     from dst_cl_plugins.workflows.learn.gate import TaskComparison as TaskComparison

@@ -7,10 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
+from dst_cl import read_records
 from dst_cl.config.benchmarks import source_of
 from dst_cl.config.settings import TableOptions
 from dst_cl.data.dialogues import SPLITS, Dialogue
-from dst_cl.data.files import ENCODING, read_records, reading
+from dst_cl.data.files import ENCODING, reading
 from dst_cl.data.records import MAX_UTTERANCE, members, text
 from dst_cl.data.streams import Protocol, Stream, slots_of
 from dst_cl.errors import InputError

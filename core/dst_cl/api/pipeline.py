@@ -1,20 +1,19 @@
 """The one pipeline. For each task, a workflow calls `prepare`, `learn` and `evaluate`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
 
 from dst_cl.api.initial_model import initial_tracker
 from dst_cl.config.plan import Plan
-from dst_cl.data.dialogues import Dialogue, numbered, text_digest
-from dst_cl.data.splits import split_tasks
+from dst_cl.data.dialogues import Dialogue, numbered
 from dst_cl.data.streams import LearnedTask, Task
-from dst_cl.data.user_tasks import are_corrections, name_key, prepare_task
+from dst_cl.data.user_tasks import prepare_task
 from dst_cl.evaluation.predictions import Prediction
 from dst_cl.evaluation.scorer import Scores, correct_turns
 from dst_cl.hooks.observer import Observer
 from dst_cl.model.devices import Compute, memory_advice
-from dst_cl.model.tracker import Tracker, open_tracker, trained_digests, zero_shot_copy
+from dst_cl.model.tracker import Tracker, open_tracker, zero_shot_copy
 from dst_cl.training.checkpoint import TrainingStats
 from dst_cl.training.evaluator import Evaluator
 from dst_cl.training.processes import ProcessGroup
@@ -46,26 +45,6 @@ class Pipeline:
             open_tracker(saved, plan.registry, device) if saved else initial_tracker(plan, device)
         )
         return self.tracker
-
-    def split(self, groups: Mapping[str, Sequence[Dialogue]]) -> tuple[Task, ...]:
-        """A task of each named group, with train and dev sets that respect the tracker's past.
-
-        A task keeps the spelling of its name that the tracker knows. Corrections are all learned.
-        """
-        tracker = self.tracker
-        known = {name_key(task.name): task.name for task in tracker.tasks}
-        named: dict[str, list[Dialogue]] = {}
-        for name, dialogues in groups.items():
-            named.setdefault(known.setdefault(name_key(name), name), []).extend(dialogues)
-        checks = [{*map(text_digest, held)} for held in tracker.checks.values() if held]
-        corrected: set[str] = set()
-        for dialogues in named.values():
-            digests = {*map(text_digest, dialogues)}
-            # What holds a whole check set is the old data again, and would leave the gate nothing.
-            if are_corrections(dialogues, tracker.slots) and not any(c <= digests for c in checks):
-                corrected |= digests
-        trained, reserved = trained_digests(tracker) | corrected, set().union(*checks) - corrected
-        return split_tasks(named, test=False, trained=trained, reserved=reserved)
 
     @memory_advice()
     def catch_up(self, tasks: Sequence[Task] = ()) -> None:

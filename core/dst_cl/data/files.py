@@ -24,7 +24,6 @@ File = Path | zipfile.Path
 PathLike = str | os.PathLike[str]
 
 _BOM = "\ufeff"
-_SPACE = re.compile(r"\s*")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -92,6 +91,12 @@ def read_lines(path: File, encoding: str | None = None) -> Iterator[str]:
             yield _decoded(line, path, number, encoding, MAX_LINE)
 
 
+def read_start(path: File, encoding: str | None = None) -> str:
+    """The first characters after any white space, by which a reader can tell a file's layout."""
+    with _opened(path, encoding) as file:
+        return file.read(4096).lstrip(_BOM).lstrip()
+
+
 def read_text(path: File, encoding: str | None = None) -> str:
     with _opened(path, encoding) as file:
         pieces = islice(iter(partial(file.read, MAX_LINE), ""), MAX_WHOLE // MAX_LINE + 1)
@@ -101,66 +106,3 @@ def read_text(path: File, encoding: str | None = None) -> str:
 def read_json(path: File, encoding: str | None = None) -> Any:
     with reading(path, "valid JSON"):
         return json.loads(read_text(path, encoding))
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members: dict[str, Any] = {}
-    for key, value in pairs:
-        if members.setdefault(key, value) != value:
-            raise ValueError(f"the key '{key}' stands twice in one object")
-    return members
-
-
-_DECODER = json.JSONDecoder(
-    parse_int=str,
-    parse_float=str,
-    parse_constant=lambda _: None,  # NaN is how data frames write an empty cell.
-    object_pairs_hook=_without_repeats,
-)
-
-
-def read_records(path: File, encoding: str | None = None) -> Iterator[tuple[str, Any]]:
-    """Each line of JSON Lines, or each item of one JSON array, with its file and line.
-
-    Numbers stay text, so `4.50` is not `4.5`.
-    """
-    with _opened(path, encoding) as file:
-        is_array = file.read(4096).lstrip(_BOM).lstrip().startswith("[")
-    if is_array:
-        yield from _items(read_text(path, encoding), path)
-        return
-    for number, line in enumerate(read_lines(path, encoding), 1):
-        if line.strip():
-            where = f"{path}, line {number}"
-            with reading(where, "one whole JSON object"):
-                try:
-                    record = _DECODER.decode(line)
-                except json.JSONDecodeError as error:
-                    raise ValueError(f"{error.msg}, column {error.pos + 1}") from error
-            yield where, record
-
-
-def _items(text: str, path: File) -> Iterator[tuple[str, Any]]:
-    """One by one, so that each knows its line."""
-
-    def after_space(place: int) -> int:
-        found = _SPACE.match(text, place)
-        return found.end() if found else place
-
-    line, counted = 1, 0
-    place = after_space(text.index("[") + 1)
-    more = not text.startswith("]", place)
-    while more:
-        line, counted = line + text.count("\n", counted, place), place
-        where = f"{path}, line {line}"
-        with reading(where, "one whole JSON object"):
-            record, end = _DECODER.raw_decode(text, place)
-        yield where, record
-        place = after_space(end)
-        if more := text.startswith(",", place):
-            place = after_space(place + 1)
-    if text[place:].rstrip() != "]":
-        line += text.count("\n", counted, place)
-        raise InputError(
-            f"{path}, line {line}: not one whole JSON array: expected ',' or a last ']'."
-        )

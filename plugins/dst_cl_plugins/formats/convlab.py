@@ -7,7 +7,8 @@ from lzma import LZMAError
 from pathlib import Path
 from typing import Any
 
-from dst_cl import Dialogue, Format, InputError, Source, read_records, reading
+from dst_cl import Dialogue, Format, InputError, Source, reading
+from dst_cl_plugins.formats.records import read_records
 from dst_cl_plugins.formats.speakers import is_user, utterance
 
 _DIALOGUES = "dialogues.json"

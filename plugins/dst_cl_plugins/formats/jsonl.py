@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from dst_cl import Dialogue, Format, InputError, Source, read_records
+from dst_cl import Dialogue, Format, InputError, Source
 from dst_cl_plugins.formats import convlab
 from dst_cl_plugins.formats.chat import with_chat_logs
 from dst_cl_plugins.formats.names import suffix_of
+from dst_cl_plugins.formats.records import read_records
 
 _PARTS_OF_DATA_SETS = {"services": "SGD or MultiWOZ 2.2", "dialogue_idx": "TRADE's MultiWOZ"}
 

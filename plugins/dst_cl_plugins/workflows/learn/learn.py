@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar, Unpack
+from typing import Any, Unpack
 
 from attrs import asdict, evolve, frozen
 
@@ -21,20 +21,17 @@ from dst_cl import (
     Plan,
     Registry,
     Schema,
-    Source,
     Stream,
     TableOptions,
     Task,
     Tracker,
     Transform,
     claimed,
-    domain_of,
     make_plan,
     mark_unlabelled,
     read_layer,
     refuse_torchrun,
     text_digest,
-    unknown,
     writing,
 )
 from dst_cl_plugins.workflows.arguments import (
@@ -45,12 +42,16 @@ from dst_cl_plugins.workflows.arguments import (
     table_layer,
 )
 from dst_cl_plugins.workflows.learn.gate import TaskComparison, check_gate, compare, enforce
+from dst_cl_plugins.workflows.learn.tasks import (
+    chosen_groups,
+    chosen_tasks,
+    described_tasks,
+    split_groups,
+)
 from dst_cl_plugins.workflows.progress import description, progress_display, recommended_flags
 
 logger = logging.getLogger("dst_cl.learn")
 
-T = TypeVar("T")
-_Groups = dict[str, list[Dialogue]]
 _CHECK_SIZE = 30
 _NOT_SETTINGS = {
     *("benchmark", "protocol", "tasks", "eval_split", "forward_transfer", "data", "from_model")
@@ -137,17 +138,17 @@ def learn(
         origin = evolve(plan.source(slots, known), path=Path(data).expanduser() if data else None)
         inspectors = registry.instances("inspector")
         groups = origin.tasks() if data else {}
-        described = _described_tasks(origin.schema, known, groups)
+        described = described_tasks(origin.schema, known, groups)
         if data:
-            groups = _chosen_groups(groups, origin, task)
+            groups = chosen_groups(groups, origin, task)
             dialogues = [each for held in groups.values() for each in held]
             _warn(each.label_warnings(dialogues, origin) for each in inspectors)
         else:
-            described = _chosen_tasks(described, task)
+            described = chosen_tasks(described, task)
         pipeline = Pipeline(plan)
         tracker = pipeline.start()
         _check_space(tracker, folder, scratch / "trial")
-        tasks = [each.with_schema(origin.schema) for each in pipeline.split(groups)]
+        tasks = [each.with_schema(origin.schema) for each in split_groups(groups, tracker)]
         if max_forgetting is not None:
             check_gate({name: len(held) for name, held in _checks(tracker, tasks).items()})
 
@@ -192,52 +193,6 @@ def _plan(
             "not have. Choose another --method."
         )
     return plan
-
-
-def _described_tasks(schema: Schema, known: Schema, groups: _Groups) -> list[Task]:
-    """A task for each domain that the schema adds or changes, and that no dialogue fills."""
-    filled = {domain_of(slot) for held in groups.values() for each in held for slot in each.slots}
-    changed = [slot for slot, each in schema.slots.items() if known.slots.get(slot) != each]
-    return [
-        Task(
-            domain, tuple(s for s in changed if domain_of(s) == domain), partial_labels=True
-        ).with_schema(schema)
-        for domain in dict.fromkeys(map(domain_of, changed))
-        if domain not in filled
-    ]
-
-
-def _chosen_tasks(tasks: Sequence[Task], name: str | None) -> list[Task]:
-    if not tasks:
-        raise InputError("The --from model has this schema already. Give DATA to learn from.")
-    return [
-        evolve(task, name=name) for name, task in _chosen({t.name: t for t in tasks}, name).items()
-    ]
-
-
-def _chosen(named: dict[str, T], name: str | None) -> dict[str, T]:
-    """`name` names the only task, or picks one of several."""
-    if name is None or len(named) == 1:
-        return {name or own: each for own, each in named.items()}
-    if name not in named:
-        raise unknown("task", name, named)
-    return {name: named[name]}
-
-
-def _chosen_groups(groups: _Groups, source: Source, name: str | None) -> _Groups:
-    """Each task's dialogues but its test ones."""
-    groups = _chosen(groups, name)
-    usable = {
-        task: kept
-        for task, dialogues in groups.items()
-        if (kept := [each for each in dialogues if each.split != "test"])
-    }
-    for task, dialogues in (usable or groups).items():
-        if not any(each.slots for each in dialogues if each.split in ("", "train")):
-            raise InputError(
-                f"{source.path}: '{task}' has no training dialogue with a filled slot."
-            )
-    return usable
 
 
 def _checks(tracker: Tracker, tasks: Sequence[Task]) -> dict[str, tuple[Dialogue, ...]]:

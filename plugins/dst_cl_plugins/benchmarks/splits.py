@@ -1,4 +1,4 @@
-"""The one splitter of users' dialogues into train, dev and test.
+"""The one splitter of users' dialogues into train, dev and test, for `files` and for `learn`.
 
 It goes by a digest of each dialogue's words. Repeated dialogues therefore stay on one side, and
 neither ids, the seed nor the order of lines moves a dialogue.
@@ -9,10 +9,9 @@ from collections.abc import Collection, Mapping, Sequence
 
 from attrs import evolve
 
-from dst_cl.data.dialogues import SPLITS, Dialogue, text_digest
-from dst_cl.data.streams import Task
+from dst_cl import SPLITS, Dialogue, Task, text_digest
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("dst_cl.splits")
 
 _TEST_SHARE = 0.2
 _DEV_SHARE = 0.15
