@@ -1,7 +1,8 @@
 """The hooks, each through a small component such as a third party would write."""
 
 import json
-from importlib.metadata import EntryPoint
+from importlib.metadata import entry_points
+from types import SimpleNamespace
 from typing import ClassVar
 
 import pytest
@@ -19,6 +20,7 @@ from dst_cl.testing import (
     TransformContract,
 )
 from dst_cl.testing.learning import TASKS
+from dst_cl_plugins import commands as workflow_commands
 from dst_cl_tools.plugin import dst_cl_commands
 from support import DIALOGUES, MODEL, benchmark_of, same_weights, weights
 
@@ -313,7 +315,11 @@ def test_many_conversations_take_a_turn_together():
         tracker.feed_many(conversations[:1] * 2, exchanges[:2])
 
 
-@pytest.mark.parametrize("command", dst_cl_commands(), ids=lambda command: command.name)
+@pytest.mark.parametrize(
+    "command",
+    [*workflow_commands.dst_cl_commands(), *dst_cl_commands()],
+    ids=lambda command: command.name,
+)
 def test_the_bundled_commands_keep_the_contract(command):
     checks = type("Checks", (CommandContract,), {"command": command})()
     checks.test_its_target_is_a_click_command_with_help()
@@ -326,10 +332,12 @@ def test_a_plugins_command_is_imported_only_when_called(cli, monkeypatch, caplog
         return [Command("lost", "no_such_module:main", "Is lost."), Command("run", "a:b", "Taken.")]
 
     plugin = type("Plugin", (), {"dst_cl_commands": staticmethod(commands)})()
-    monkeypatch.setattr(EntryPoint, "load", lambda _: plugin)
+    points = [SimpleNamespace(name="a-rival", dist=None, load=lambda: plugin)]
+    points += entry_points(group="dst_cl.commands")
+    monkeypatch.setattr("dst_cl.registry.entry_points", lambda group: points)
     listed = cli("--help").stdout
     assert "Is lost." in listed
     assert "Taken." not in listed
-    assert "'run' of dst-cl is left out" in caplog.text
+    assert "'run' of a-rival is left out" in caplog.text
     result = cli("lost")
     assert (result.exit_code, "no_such_module" in result.stderr) == (2, True)
