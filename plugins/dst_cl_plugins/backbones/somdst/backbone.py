@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, ClassVar
@@ -30,6 +29,7 @@ from dst_cl import (
     to_device,
 )
 from dst_cl_plugins.backbones.decoder import Decoded, Decoder, Prompt
+from dst_cl_plugins.backbones.somdst import encoding, fast_cpu
 from dst_cl_plugins.backbones.somdst.batches import Batch, Layout, TurnExample, collate, stack
 from dst_cl_plugins.backbones.somdst.inputs import EXTRA_TOKENS, EncoderInput, Inputs, Utterances
 from dst_cl_plugins.toolkit import Pretrained, Text, copied_spelling, spelling_in, tokens_in
@@ -82,7 +82,11 @@ class SomDst(Backbone):
         "fresh_lr_factor": 4.0,
     }
     recommended: ClassVar[Mapping[str, Any]] = {"method": "kpn"}
-    adjustable = frozenset({"dropout", "teacher_forcing", "max_value_tokens"})
+    adjustable = frozenset(
+        {"dropout", "teacher_forcing", "max_value_tokens"}
+        | {"fast_cpu", "frozen_words", "frozen_layers"}
+    )
+    former_defaults: ClassVar[Mapping[str, Any]] = {"fast_cpu": False}
 
     @frozen
     class Options:
@@ -93,6 +97,18 @@ class SomDst(Backbone):
         max_value_tokens: int = field(default=12, validator=ge(1))
         named_slot_tokens: bool = True
         """Add the embeddings of a slot's name to its [SLOT] token. SOM-DST does not."""
+        spelled_slot_names: bool = True
+        """Follow each [SLOT] token with the slot's name, as SOM-DST does."""
+        frozen_words: bool = False
+        """Whether the table of word embeddings stays as it was pretrained."""
+        frozen_layers: int = field(default=0, validator=ge(0))
+        """How many of the lowest layers do not train. With any, no embedding does either."""
+        fast_cpu: bool = True
+        """The same model with faster dropout and attention, and so with other random numbers."""
+
+        def __attrs_post_init__(self) -> None:
+            if not (self.named_slot_tokens or self.spelled_slot_names):
+                raise ValueError("slots need named_slot_tokens or spelled_slot_names")
 
     options: Options
 
@@ -117,7 +133,13 @@ class SomDst(Backbone):
     ) -> None:
         options, width = self.options, encoder.config.hidden_size
         table = encoder.get_input_embeddings().weight
-        self.inputs = Inputs(tokenizer, len(table), options.max_length, options.max_value_tokens)
+        self.inputs = Inputs(
+            tokenizer,
+            len(table),
+            options.max_length,
+            options.max_value_tokens,
+            options.spelled_slot_names,
+        )
         self.spellings = spellings
         self.encoder: Any = encoder
         self.dropout = nn.Dropout()
@@ -128,6 +150,14 @@ class SomDst(Backbone):
         for module in self.modules():
             if isinstance(module, nn.Dropout):
                 module.p = options.dropout
+        if options.fast_cpu:
+            fast_cpu.replace_dropout(self)
+            if encoding.is_bert(encoder):
+                fast_cpu.allow_packing(encoder)
+        self._pretrained = {*encoder.parameters()}  # A transform may add others to the encoder.
+        table.requires_grad_(not options.frozen_words)
+        if options.frozen_layers:
+            encoding.freeze_lowest(encoder, options.frozen_layers)
 
     def grow(self, task: Task) -> None:
         """Slots are read by name, so only the spellings of values that no text holds are new."""
@@ -141,18 +171,12 @@ class SomDst(Backbone):
             self.spellings.setdefault(self.inputs.text(value).ids, value)
 
     def pretrained_parameters(self) -> frozenset[str]:
-        return frozenset(name for name, _ in self.encoder.named_parameters("encoder"))
+        return frozenset(name for name, each in self.named_parameters() if each in self._pretrained)
 
     def adapter_sites(self) -> Mapping[str, int]:
         """Each transformer layer, and the decoder's states."""
-        config = self.encoder.config
-        layers = [
-            f"{name}.{place}"
-            for name, module in self.encoder.named_modules(prefix="encoder")
-            if isinstance(module, nn.ModuleList) and len(module) == config.num_hidden_layers
-            for place in range(len(module))
-        ]
-        return dict.fromkeys([*layers, "decoder.adapter_site"], config.hidden_size)
+        layers = [f"encoder.{name}" for name in encoding.layer_names(self.encoder)]
+        return dict.fromkeys([*layers, "decoder.adapter_site"], self.encoder.config.hidden_size)
 
     def examples(self, dialogue: Dialogue, scope: Scope) -> list[Example]:
         examples, limit = [], self.options.max_value_tokens
@@ -275,20 +299,24 @@ class SomDst(Backbone):
             answers.append(Tracked(after, state, sureness, truncated))
         return answers
 
+    def _extra_tokens(self) -> Tensor:
+        """Below frozen layers, only the decoder's softmax would move [SLOT] and [NULL]."""
+        if not self.options.frozen_layers:
+            return self.extra_tokens
+        return torch.cat([self.extra_tokens[:-1].detach(), self.extra_tokens[-1:]])
+
     def _embed(self, ids: Tensor) -> Tensor:
         table = self.encoder.get_input_embeddings().weight
         # On a CPU, a dense gradient for each look-up costs more than a small encoder does.
         words = embedding(ids.clamp_max(len(table) - 1), table, sparse=table.is_cpu)
-        extras = embedding((ids - len(table)).clamp_min(0), self.extra_tokens)
+        extras = embedding((ids - len(table)).clamp_min(0), self._extra_tokens())
         return words.where((ids < len(table))[..., None], extras)
 
     def _unembed(self, states: Tensor) -> Tensor:
         table = self.encoder.get_input_embeddings().weight
-        return torch.cat([linear(states, table), linear(states, self.extra_tokens)], dim=1)
+        return torch.cat([linear(states, table), linear(states, self._extra_tokens())], dim=1)
 
     def _encode(self, layout: Layout) -> _Encoded:
-        has_segments = getattr(self.encoder.config, "type_vocab_size", 0) > 1
-        segments = {"token_type_ids": layout.segments} if has_segments else {}
         embedded = self._embed(layout.ids)
         if self.options.named_slot_tokens:
             real = (layout.slot_words >= 0)[..., None]
@@ -296,18 +324,10 @@ class SomDst(Backbone):
             names = names / real.sum(dim=1).clamp_min(1).sqrt()
             places = (layout.slot_input, layout.slot_position)
             embedded = embedded.index_put(places, names, accumulate=True)
-        # The first DeBERTa masks with fp32's lowest number, which overflows in bf16.
-        needs_fp32 = self.encoder.config.model_type == "deberta"
-        with torch.autocast(embedded.device.type, enabled=False) if needs_fp32 else nullcontext():
-            output = self.encoder(
-                inputs_embeds=embedded, attention_mask=~layout.padding, **segments
-            )
-        states, pooled = output.last_hidden_state, getattr(output, "pooler_output", None)
-        return _Encoded(
-            states,
-            states[:, 0].tanh() if pooled is None else pooled,
-            states[layout.slot_input, layout.slot_position],
-        )
+        if self.options.frozen_layers:
+            embedded = embedded.detach()  # So the backward pass ends above them.
+        states, pooled = encoding.encode(self.encoder, embedded, layout, self.options.fast_cpu)
+        return _Encoded(states, pooled, states[layout.slot_input, layout.slot_position])
 
     def _prompt(self, layout: Layout, encoded: _Encoded, updated: Tensor) -> Prompt:
         """Each updated slot is decoded from the input that it stands in."""

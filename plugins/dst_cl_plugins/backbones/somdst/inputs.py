@@ -35,7 +35,12 @@ class Inputs:
     """Lays out `[CLS] previous turn [SEP] this turn [SEP]`, then `[SLOT] domain slot - value`."""
 
     def __init__(
-        self, tokenizer: Any, vocabulary: int, max_length: int, max_value_tokens: int
+        self,
+        tokenizer: Any,
+        vocabulary: int,
+        max_length: int,
+        max_value_tokens: int,
+        names: bool = True,
     ) -> None:
         self.tokenizer = tokenizer
         self.slot_id, self.null_id, self.end_id = range(vocabulary, vocabulary + EXTRA_TOKENS)
@@ -44,6 +49,7 @@ class Inputs:
         self._sep: int = tokenizer.sep_token_id
         self._max_length = max_length
         self._max_value_tokens = max_value_tokens
+        self._names = names
         self._semicolon = self.text(";").ids
         self._dash = self.text("-").ids
         self._dontcare = self.text("dont care").ids
@@ -107,7 +113,7 @@ class Inputs:
 
     def _entry(self, slot: str, value: Text | None) -> tuple[list[int], Text]:
         """A slot's tokens, at most a quarter of an input, and the copyable value that ends them."""
-        name = (*self._words_of(slot), *self._dash)
+        name = (*self._words_of(slot), *self._dash) if self._names else ()
         limit = self._max_length // 4 - 1
         shown: tuple[int, ...]
         if value is None:
