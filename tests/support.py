@@ -19,6 +19,7 @@ METHODS = [
     *("finetune", "ewc", "lwf", "gem", "agem", "emr", "emar", "adaptercl"),
     *("kpn", "kpn-encoder", "upperbound"),
 ]
+LATER_METHODS = ["derpp", "si", "tasl", "olora"]
 AS_TYPED = [
     *("10:30", "$4.50", "Lulu's Kitchen", "Wi-Fi", "P.f. Chang's", "Zoë", "São Paulo", "東京"),
     *("서울", "Kraków"),

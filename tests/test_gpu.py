@@ -3,7 +3,7 @@ import torch
 
 from dst_cl import Tracker
 from dst_cl.testing.learning import TASKS
-from support import METHODS
+from support import LATER_METHODS, METHODS
 
 pytestmark = [
     pytest.mark.gpu,
@@ -12,8 +12,8 @@ pytestmark = [
 PAIRS = [
     (backbone, method)
     for backbone in ("somdst", "trade", "pointer", "t5")
-    for method in (None, *METHODS)
-    if (backbone, method) != ("pointer", "kpn")
+    for method in (None, *METHODS, *LATER_METHODS)
+    if (backbone, method) not in {("pointer", "kpn"), ("pointer", "olora"), ("trade", "olora")}
 ]
 
 

@@ -7,11 +7,12 @@ from safetensors.torch import load_file
 import dst_cl
 from dst_cl import InputError, Origin, Tap, Tracker
 from dst_cl_plugins.methods.emar import Reconsolidation
-from support import METHODS, same_weights, weights
+from support import LATER_METHODS, METHODS, same_weights, weights
 
 
 def test_these_are_all_the_methods(registry):
-    assert {e.name for e in registry.entries("method") if e.source == "dst-cl"} == {*METHODS}
+    bundled = {e.name for e in registry.entries("method") if e.source == "dst-cl"}
+    assert bundled == {*METHODS, *LATER_METHODS}
 
 
 @pytest.mark.parametrize("backbone", ["somdst", "trade", "pointer", "t5"])

@@ -5,6 +5,7 @@ import transformers
 from dst_cl import Exchange, InputError, Scope
 from dst_cl.training.gradients import total
 from dst_cl_plugins.backbones.somdst.backbone import SomDst
+from dst_cl_plugins.backbones.somdst.fast_cpu import Linear, dropped
 from dst_cl_plugins.backbones.somdst.inputs import Inputs
 from dst_cl_plugins.methods.adaptercl import AdapterCl
 from dst_cl_plugins.toolkit import copied_spelling, tokens_in
@@ -104,3 +105,52 @@ def test_an_encoder_that_cannot_be_used_is_named(encoder, tmp_path):
         SomDst(encoder=str(tmp_path)).initialize()
     with pytest.raises(InputError, match="512 tokens at most"):
         SomDst(encoder=encoder, max_length=600).initialize()
+
+
+SLOTS = ["a-x", "a-y"]
+UNEVEN = (said("in Rome", a_x="Rome"), said("no , a hotel in Paris", "which city", a_x="Paris"))
+
+
+def gradients(backbone):
+    total(backbone(batch_of(backbone, SLOTS, *UNEVEN)).losses).backward()
+    named = backbone.named_parameters()
+    return {name: each.grad.to_dense() for name, each in named if each.grad is not None}
+
+
+class TestFastCpu:
+    def test_packed_tokens_give_the_gradients_of_padded_ones(self, encoder):
+        fast, plain = (grown(SomDst(encoder=encoder, fast_cpu=on), SLOTS) for on in (True, False))
+        torch.testing.assert_close(gradients(fast), gradients(plain))
+
+    @pytest.mark.parametrize("rate", [0.0, 0.1, 0.5])
+    def test_dropout_drops_its_share_of_every_column_and_keeps_the_mean(self, rate):
+        torch.manual_seed(0)
+        values = dropped(torch.ones(20001, 7), rate)
+        assert (values == 0).float().mean(dim=0).tolist() == pytest.approx([rate] * 7, abs=0.015)
+        assert values.max().item() == pytest.approx(1 / (1 - rate), rel=1e-4)
+
+    @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="PyTorch lacks oneDNN")
+    def test_a_linear_layer_tracks_as_it_trains(self):
+        layer, inputs = Linear(8, 4), torch.randn(3, 2, 8).transpose(0, 1)
+        expected = layer(inputs)
+        with torch.no_grad():
+            torch.testing.assert_close(layer(inputs), expected)
+
+
+class TestFreezing:
+    def test_frozen_words_leave_the_rest_to_train(self, encoder):
+        free, held = (
+            grown(SomDst(encoder=encoder, frozen_words=on), SLOTS) for on in (False, True)
+        )
+        expected = gradients(free)
+        del expected["encoder.embeddings.word_embeddings.weight"]
+        torch.testing.assert_close(gradients(held), expected)
+
+    def test_nothing_below_a_frozen_layer_moves(self, encoder):
+        found = gradients(grown(SomDst(encoder=encoder, frozen_layers=1), SLOTS))
+        assert {name.split(".")[1] for name in found if name.startswith("encoder.")} == {"pooler"}
+        assert found["extra_tokens"].any(dim=1).tolist() == [False, False, True]
+
+    def test_too_many_layers_are_refused(self, encoder):
+        with pytest.raises(InputError, match=r"Lower backbone\.frozen_layers"):
+            SomDst(encoder=encoder, frozen_layers=2).initialize()

@@ -19,15 +19,20 @@ from dst_cl_plugins.formats.sgd import SgdFormat
 from dst_cl_plugins.formats.tables import Table, Workbook
 from dst_cl_plugins.methods import compositions
 from dst_cl_plugins.methods.adaptercl import AdapterCl
+from dst_cl_plugins.methods.derpp import DarkExperience, DerPlusPlus
 from dst_cl_plugins.methods.emar import Emar
 from dst_cl_plugins.methods.upperbound import UpperBound
 from dst_cl_plugins.observers import TensorBoard
 from dst_cl_plugins.presets import Paper
 from dst_cl_plugins.regularizers.ewc import Ewc
 from dst_cl_plugins.regularizers.gem import AveragedGem, Gem
+from dst_cl_plugins.regularizers.si import SynapticIntelligence
+from dst_cl_plugins.regularizers.tasl import Tasl
 from dst_cl_plugins.schemas.rasa import RasaDomain
 from dst_cl_plugins.schemas.sgd import SgdSchema
 from dst_cl_plugins.schemas.tools import ToolDefinitions
+from dst_cl_plugins.transforms.lora import Lora
+from dst_cl_plugins.transforms.olora import OrthogonalLora
 from dst_cl_plugins.values.parser import Parser
 
 
@@ -53,15 +58,24 @@ def dst_cl_components() -> list[type[Component]]:
         distillers.DecoderFeatures,
         distillers.GenerationPredictions,
         distillers.WithoutForgetting,
+        DarkExperience,
         Ewc,
+        SynapticIntelligence,
+        Tasl,
         Gem,
         AveragedGem,
+        Lora,
+        OrthogonalLora,
         compositions.FineTune,
         compositions.Ewc,
+        compositions.SynapticIntelligence,
+        compositions.Tasl,
+        compositions.OrthogonalLora,
         compositions.Lwf,
         compositions.Gem,
         compositions.AveragedGem,
         compositions.Emr,
+        DerPlusPlus,
         Emar,
         AdapterCl,
         compositions.Kpn,

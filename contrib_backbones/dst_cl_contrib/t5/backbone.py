@@ -114,6 +114,7 @@ class T5(Backbone):
         # A summarising model's own settings would forbid repeats and ask for beams.
         model.generation_config = GenerationConfig()
         self.model: Any = model
+        self._pretrained = {*model.parameters()}  # A transform may add others.
         self.register_state_dict_post_hook(_drop_aliases)  # type: ignore[no-untyped-call]
         self.register_load_state_dict_pre_hook(_restore_aliases)  # type: ignore[no-untyped-call]
 
@@ -124,7 +125,7 @@ class T5(Backbone):
                 self.prompter.describe(slot, task.schema.slot(slot))
 
     def pretrained_parameters(self) -> frozenset[str]:
-        return frozenset(name for name, _ in self.named_parameters())
+        return frozenset(name for name, each in self.named_parameters() if each in self._pretrained)
 
     def adapter_sites(self) -> Mapping[str, int]:
         """Each layer of the encoder and of the decoder."""

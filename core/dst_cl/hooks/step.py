@@ -34,6 +34,8 @@ class Step(ABC):
     old_data: tuple[Dialogue, ...]
     """All earlier training data. Empty unless the method declares `needs_old_data`."""
     batch_size: int
+    provides: frozenset[str] = frozenset()
+    """The taps that the backbone can give."""
 
     @property
     @abstractmethod

@@ -59,6 +59,7 @@ class TrackerStep(Step):
         self.memory = tracker.memory
         self.old_data = tuple(old_data)
         self.batch_size = settings.batch_size
+        self.provides = tracker.backbone.provides
         self.ranks = ranks
         self.compute = Compute.choose(str(tracker.device), settings.precision)
         self.number = max(n for n, known in enumerate(tracker.tasks) if known.name == task.name)

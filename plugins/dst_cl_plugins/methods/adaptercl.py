@@ -85,7 +85,7 @@ class Adapted(Backbone):
         self.experts = nn.ModuleList()
         self.provides = inner.provides
         self._bottleneck = bottleneck
-        self._newest_parameters: frozenset[str] = frozenset()
+        self._frozen: frozenset[str] = frozenset()
 
     @property
     def _experts(self) -> list[_Expert]:
@@ -109,20 +109,16 @@ class Adapted(Backbone):
 
     def grow(self, task: Task) -> None:
         existing = frozenset(name for name, _ in self.named_parameters())
-        frozen_names = existing if self.experts else self.pretrained_parameters()
+        self._frozen = existing if self.experts else self.pretrained_parameters()
         device = next((each.device for each in self.parameters()), torch.device("cpu"))
         self.inner.grow(task)
         self.inner.to(device)
         self._add_expert(task.slots, self._summaries([Exchange(user="")]).shape[1])
-        self._newest_parameters = frozenset(
-            name for name, each in self.named_parameters() if each.requires_grad
-        ).difference(frozen_names)
         self._fix_prototype(task)
 
     def phases(self, step: Step, phase: Phase) -> Sequence[Phase]:
-        return [
-            evolve(each, trains=self._newest_parameters) for each in self.inner.phases(step, phase)
-        ]
+        newest = frozenset(step.parameters) - self._frozen  # A transform has now grown too.
+        return [evolve(each, trains=newest) for each in self.inner.phases(step, phase)]
 
     def after_step(self, step: Step) -> None:
         self.inner.after_step(step)

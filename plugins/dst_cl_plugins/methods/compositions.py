@@ -16,6 +16,27 @@ class Ewc(Method):
     regularizer = ("ewc",)
 
 
+class SynapticIntelligence(Method):
+    """Synaptic Intelligence (Zenke et al., 2017), with no replay."""
+
+    name = "si"
+    regularizer = ("si",)
+
+
+class Tasl(Method):
+    """Task skill localization and consolidation (Feng et al., 2024), with no replay."""
+
+    name = "tasl"
+    regularizer = ("tasl",)
+
+
+class OrthogonalLora(Method):
+    """O-LoRA (Wang et al., 2023), with no replay."""
+
+    name = "olora"
+    transform = ("olora",)
+
+
 class Lwf(Method):
     """Learning without Forgetting (Li and Hoiem, 2017), with no replay."""
 

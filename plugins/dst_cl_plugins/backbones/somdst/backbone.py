@@ -151,7 +151,7 @@ class SomDst(Backbone):
             if isinstance(module, nn.Dropout):
                 module.p = options.dropout
         if options.fast_cpu:
-            fast_cpu.replace_dropout(self)
+            fast_cpu.replace_layers(encoder)
             if encoding.is_bert(encoder):
                 fast_cpu.allow_packing(encoder)
         self._pretrained = {*encoder.parameters()}  # A transform may add others to the encoder.

@@ -1,12 +1,15 @@
-"""Dropout and attention for a CPU, where PyTorch's own take as long as all the linear layers."""
+"""Faster dropout, attention and linear layers for a CPU, which compute the same functions."""
 
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 _ATTENTION = "dst_cl_packed"
 _LEVELS = 1 << 16
+_WIDE = 256
+"""A narrower layer takes less time than oneDNN needs to prepare for it."""
 
 
 def dropped(values: Tensor, rate: float) -> Tensor:
@@ -23,10 +26,25 @@ class Dropout(nn.Dropout):
         return dropped(input, self.p) if self.training and input.is_cpu else super().forward(input)
 
 
-def replace_dropout(model: nn.Module) -> None:
-    for name, module in [*model.named_modules()]:
+class Linear(nn.Linear):
+    """Tracks through oneDNN, whose fp32 product is twice as fast as MKL's on AMD's processors."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        training = torch.is_grad_enabled() or torch.is_autocast_enabled("cpu")
+        if training or not input.is_cpu or input.dtype != torch.float32:
+            return super().forward(input)
+        return linear(input.contiguous().to_mkldnn(), self.weight, self.bias).to_dense()
+
+
+def replace_layers(encoder: nn.Module) -> None:
+    """In place, so that parameters keep their names."""
+    has_onednn = torch.backends.mkldnn.is_available()
+    tuned = has_onednn and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    for module in encoder.modules():
         if type(module) is nn.Dropout:
-            model.set_submodule(name, Dropout(module.p).train(module.training))
+            module.__class__ = Dropout
+        elif type(module) is nn.Linear and tuned and module.in_features >= _WIDE:
+            module.__class__ = Linear
 
 
 def allow_packing(bert: Any) -> None:
