@@ -101,12 +101,7 @@ def run(registry, small, tmp_path):
         name = backbone if isinstance(backbone, str) else backbone.name
         return dst_cl.run(
             backbone=backbone,
-            settings={
-                "precision": "fp32",
-                "checkpoint_seconds": 0,
-                **small.get(name, {}),
-                **(settings or {}),
-            },
+            settings={"precision": "fp32", **small.get(name, {}), **(settings or {})},
             **{"progress": False, "registry": registry, "device": "cpu", **arguments},
         )
 

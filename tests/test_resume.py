@@ -22,6 +22,16 @@ from support import assert_same_run
 
 
 @pytest.fixture
+def run(run):
+    """With a checkpoint after each epoch."""
+
+    def checkpointed(backbone="toy", settings=None, **arguments):
+        return run(backbone, {"checkpoint_seconds": 0, **(settings or {})}, **arguments)
+
+    return checkpointed
+
+
+@pytest.fixture
 def interrupt_at(monkeypatch):
     """Interrupts the nth rename from now on. Every write ends in one."""
 
