@@ -11,8 +11,8 @@ import dst_cl
 from dst_cl import InputError, Phase, Regularizer, Results, Tracker, TrainingError
 from dst_cl.config.settings import Settings
 from dst_cl.testing import ToyBackbone, ToyBenchmark
-from dst_cl.training import trainer
 from dst_cl.training.batches import replay_count
+from dst_cl.training.evaluator import Evaluator
 from dst_cl.training.schedule import Schedule
 from support import same_weights, weights
 
@@ -104,20 +104,20 @@ def test_test_data_changes_no_weight(run):
     ],
 )
 def test_what_an_epoch_is_selected_on(run, monkeypatch, selection, expected):
-    seen, evaluate = [], trainer.scores
-    monkeypatch.setattr(trainer, "scores", lambda *each: seen.append(each[1]) or evaluate(*each))
+    seen, evaluate = [], Evaluator.score
+    monkeypatch.setattr(Evaluator, "score", lambda *each: seen.append(each[2]) or evaluate(*each))
     run(settings={"protocol.selection": selection}, method="emr", tasks="taxi,hotel", epochs=1)
     assert {(dialogue.task, dialogue.split) for dialogue in seen[-1]} == expected
 
 
 def test_the_best_epoch_is_kept_and_patience_ends_the_rest(run, monkeypatch):
-    snapshots, scores, evaluate = [], iter([10, 50, 20, 30, 99]), trainer.scores
+    snapshots, scores, evaluate = [], iter([10, 50, 20, 30, 99]), Evaluator.score
 
-    def scripted(tracker, dev, ranks):
+    def scripted(evaluator, tracker, dev):
         snapshots.append(tracker.backbone.gate.weight.clone())
-        return evolve(evaluate(tracker, dev, ranks), jga=next(scores))
+        return evolve(evaluate(evaluator, tracker, dev), jga=next(scores))
 
-    monkeypatch.setattr(trainer, "scores", scripted)
+    monkeypatch.setattr(Evaluator, "score", scripted)
     results = run(settings={"patience": 2}, tasks="taxi", epochs=5)
     assert len(snapshots) == 4
     assert weights(results)["gate.weight"].equal(snapshots[1])
