@@ -203,8 +203,9 @@ class Interrupting(dst_cl.Observer):
     ],
 )
 def test_a_run_resumes_exactly(run, backbone, method):
+    each_epoch = {"checkpoint_seconds": 0}
     with pytest.raises(KeyboardInterrupt):
-        run(backbone, method=method, observer=Interrupting(), out="broken", **BRIEF)
+        run(backbone, each_epoch, method=method, observer=Interrupting(), out="broken", **BRIEF)
     assert [*Path("broken/checkpoint").glob("epoch-1*")]
     resumed = run(backbone, method=method, out="broken", resume=True, **BRIEF)
     assert_same_run(resumed, run(backbone, method=method, **BRIEF))
