@@ -66,7 +66,7 @@ class DarkExperience(Distiller):
     def losses(
         self, student: Mapping[str, Tap], teacher: Mapping[str, Tap], origin: Origin
     ) -> Mapping[str, Loss]:
-        stored = [
+        stored: list[dict[str, Any]] = [
             self.state.get(name, {}) if replayed else {}
             for name, replayed in zip(origin.ids, origin.replayed, strict=True)
         ]
@@ -78,7 +78,7 @@ class DarkExperience(Distiller):
 
     def after_step(self, step: Step) -> None:
         """Drop what has left the memory. A task that was learned again gets new logits."""
-        kept = {}
+        kept: dict[str, Any] = {}
         for task, dialogues in step.memory.items():
             examples = step.examples(dialogues)
             named = dict(zip(step.ids(examples), examples, strict=True))
