@@ -123,6 +123,17 @@ def in_this_process(monkeypatch):
 
 
 @pytest.fixture
+def unplotted(monkeypatch):
+    """Plots take a second, and test_page.py looks at them."""
+    from dst_cl_tools.reporting.page import Section
+
+    monkeypatch.setattr(
+        "dst_cl_tools.reporting.report.section_of",
+        lambda table: Section(table=table, sheets=[], plots=[], details=[]),
+    )
+
+
+@pytest.fixture
 def toy_data(monkeypatch):
     """Every benchmark gives the toy stream, with a fingerprint of its own."""
     toy = dst_cl.load_benchmark(ToyBenchmark())

@@ -53,7 +53,10 @@ def test_the_command_leaves_runs_and_a_report_and_trains_once(cli, encoder, monk
     before = contents(Path("out"))
     monkeypatch.setattr("dst_cl_tools.comparing.compare.run_many", None)
     again = cli(*command)
-    assert (again.stdout, again.stderr) == (first.stdout, "4 of 4 runs are finished.\n")
+    assert again.stdout == first.stdout
+    assert (
+        again.stderr == "Planning 1/4: reading the data for finetune.\n4 of 4 runs are finished.\n"
+    )
     assert cli("report", "out").stdout == first.stdout
     for style, suffix in (("markdown", "md"), ("csv", "csv"), ("latex", "tex")):
         assert (
@@ -96,7 +99,7 @@ class Ordered(ToyBenchmark):
         return dst_cl.Stream(stream.tasks[:: -1 if self.options.order == 2 else 1])
 
 
-def test_orders_of_the_same_tasks_share_a_table_and_are_paired(compare):
+def test_orders_of_the_same_tasks_share_a_table_and_are_paired(compare, unplotted):
     (table,) = compare(benchmark=Ordered(), methods="finetune,emr", orders=[1, 2]).tables
     assert runs()[:2] == ["emr/order-1-seed-0", "emr/order-2-seed-0"]
     assert "in 2 task orders" in table.caption
@@ -105,6 +108,28 @@ def test_orders_of_the_same_tasks_share_a_table_and_are_paired(compare):
         emr[0] - finetune[0],
         emr[1] - finetune[1],
     )
+
+
+def test_orders_of_a_users_file_are_paired_by_dialogue(compare, write_lines, capsys, unplotted):
+    def record(task, n):
+        city = ("rome", "paris", "oslo")[n % 3]
+        turn = {"user": f"{task} {n} to {city}", "state": {f"{task}-to": city}}
+        return {"id": f"{task}{n}", "task": task, "turns": [turn] * (1 + n % 2)}
+
+    data = write_lines("d.jsonl", [record(task, n) for task in "bca" for n in range(40)])
+    arguments = {"benchmark": None, "data": data, "methods": "finetune,emr", "progress": True}
+    (table,) = compare(**arguments, orders=[1, 2]).tables
+    assert "Planning 3/4: reading the data for finetune, order 2." in capsys.readouterr().err
+    for row in table.rows:
+        listed, other = ([step.task for step in run.steps] for run in row.runs)
+        assert listed == [*"bca"] != other
+        assert row.over_dialogues.dialogues == 24
+        assert row.over_dialogues.mean == pytest.approx(row.figures["whole_jga"].mean)
+    assert row.difference_over_dialogues.mean == pytest.approx(row.differences["whole_jga"].mean)
+    for metric in ("mean_task_jga", "task_jga"):
+        (table,) = dst_cl.report("out", metrics=metric).tables
+        row = table.rows[1]
+        assert row.over_dialogues.mean == pytest.approx(row.figures[table.resampled].mean)
 
 
 VARIANTS = """
@@ -220,10 +245,23 @@ def test_a_failed_run_stops_no_other_and_resumes(compare, monkeypatch):
         (Path("out/child/seed-0"), "It starts from out/bad/seed-0, which failed."),
     ]
     assert names(summary.tables[0]) == ["good"]
+    assert "| bad | bad/seed-0 | on purpose |" in Path("out/tables.md").read_text()
+    assert "child & child/seed-0 & It starts from" in Path("out/tables.tex").read_text()
+    assert "<td>on purpose</td>" in Path("out/report.html").read_text()
+    assert dst_cl.report("out").markdown() == summary.markdown()
     with pytest.raises(TrainingError, match=r"No run finished.*on purpose"):
         compare(config=config, only="bad")
     monkeypatch.setattr(Failing, "error", None)
-    assert names(compare(config=config).tables[0]) == ["bad", "good"]
+    (table,) = compare(config=config).tables
+    assert (names(table), table.failures) == (["bad", "good"], ())
+    assert [each.name for each in dst_cl.report("out").tables[0].failures] == ["child/seed-0"]
+
+
+def test_a_failed_run_is_named_in_the_table_of_its_stream(compare, unplotted):
+    streams = {"one": {"tasks": ["taxi"]}, "two": {"tasks": ["taxi", "hotel"]}}
+    variants = {"bad": {"regularizer": [Failing()]}, "good": {}}
+    one, two = compare(config={"streams": streams, "variants": variants}).tables
+    assert (one.failures, [each.name for each in two.failures]) == ((), ["two/bad/seed-0"])
 
 
 def test_the_command_exits_with_1_if_a_run_fails(cli, in_this_process, encoder):
@@ -234,7 +272,11 @@ def test_the_command_exits_with_1_if_a_run_fails(cli, in_this_process, encoder):
     result = cli("compare", "--config", "c.toml", "--out", "out", *flags, "--format", "csv")
     assert result.exit_code == 1
     assert "lack the runs that failed: out/bad/seed-0" in result.stderr
-    assert {line["variant"] for line in csv.DictReader(result.stdout.splitlines())} == {"good"}
+    lines = csv.DictReader(result.stdout.splitlines())
+    assert {(line["variant"], line["runs"], line["failed"]) for line in lines} == {
+        ("good", "1", ""),
+        ("bad", "0", "bad/seed-0"),
+    }
 
 
 def test_changed_settings_are_refused_before_anything_trains(compare):

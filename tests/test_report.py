@@ -15,19 +15,9 @@ from scipy.stats import ttest_rel
 import dst_cl
 from dst_cl import Estimate, InputError, Protocol, Results
 from dst_cl.model.storage.atomic import write_json
-from dst_cl_tools.reporting.page import Section
 from support import FIXTURES
 
 RUN = FIXTURES / "comparison" / "emr" / "seed-0"
-
-
-@pytest.fixture
-def unplotted(monkeypatch):
-    """Plots take a second, and test_page.py looks at them."""
-    monkeypatch.setattr(
-        "dst_cl_tools.reporting.report.section_of",
-        lambda table: Section(table=table, sheets=[], plots=[], details=[]),
-    )
 
 
 def fake(folder, jga=50.0, method="emr", seed=0, config=None, **changes):
@@ -68,8 +58,9 @@ class TestEstimate:
 
     @given(st.lists(st.integers(-100, 100), min_size=2, max_size=9, unique=True))
     def test_it_is_the_paired_t_interval(self, values):
-        expected = ttest_rel(values, [0] * len(values)).confidence_interval()
-        assert Estimate((*values,)).interval == pytest.approx((*expected,))
+        expected = ttest_rel(values, [0] * len(values))
+        assert Estimate((*values,)).interval == pytest.approx((*expected.confidence_interval(),))
+        assert Estimate((*values,)).p_value == pytest.approx(expected.pvalue)
 
 
 @pytest.mark.usefixtures("unplotted")
@@ -89,6 +80,57 @@ class TestTables:
         assert (a["mean"], a["spread"], a["against"], a["high"]) == ("30.0", "20.0", "", "")
         assert (b["against"], b["pairs"], b["difference"]) == ("a", "3", "3.0")
         assert float(b["low"]) == pytest.approx(3 - 4.302653 / sqrt(3))
+
+    def test_a_star_must_survive_holms_correction(self):
+        """Alone, b has t = 3√3 at two degrees of freedom, so p = 1 - √(27/29) = 0.035."""
+        summary = fakes(a=[10, 30, 50], b=[12, 33, 54], c=[11, 29, 51])
+        assert "| b | a | 3 | +3.00 [0.52, 5.48] |" in summary.markdown()
+        _, b, _ = csv.DictReader(summary.csv().splitlines())
+        alone = 1 - sqrt(27 / 29)
+        assert (float(b["p"]), float(b["holm_p"])) == pytest.approx((alone, 2 * alone))
+
+    def test_one_seed_gives_an_interval_over_dialogues(self):
+        """b is right in half of 100 dialogues, a in six fewer, and c recorded none."""
+        for method, right in (("a", 44), ("b", 50), ("d", 44)):
+            fake(f"runs/{method}", right, method)
+            tallies = {f"d{n}": [2 * (n < right), 2] for n in range(100)}
+            analysis = {"format": 2, "dialogues": {"taxi": tallies}}
+            write_json(Path(f"runs/{method}/analysis.json"), analysis)
+        fake("runs/c", 10, "c")
+        summary = dst_cl.report("runs", metrics="slot_f1,whole_jga")
+        lines = summary.markdown().split("\n\n")[-2].splitlines()
+        assert lines[0] == "| Variant | Minus | Whole JGA | Difference | p |"
+        assert lines[3].startswith("| b | a | 50.00 [40.00, 60.00] | +6.00 [2.00, 11.00] | 0.06")
+        assert lines[4] == "| c | a | - | - | - |"
+        b = [*csv.DictReader(summary.csv().splitlines())][3]
+        assert (b["dialogues"], b["dialogues_mean_low"], b["dialogues_high"]) == (
+            *("100", "40.0", "11.0"),
+        )
+        assert float(b["dialogues_p"]) == pytest.approx(2 / 2**6, abs=0.005)
+
+    def test_sizes_count_what_the_model_holds(self, run):
+        """The pointer keeps its encoder outside its modules."""
+        small = {"backbone": "pointer", "tasks": "taxi,bus", "epochs": 1, "memory_size": 2}
+        results = run(**small, method="emr", out="runs/emr", settings={"backbone.augment": 0})
+        backbone = dst_cl.Tracker.load(results.folder).backbone
+        weights = (*backbone.parameters(), *backbone.encoder.model.parameters())
+        summary = dst_cl.report("runs")
+        figures = summary.tables[0].rows[0].figures
+        assert figures["parameters"].mean == (count := sum(each.numel() for each in weights))
+        assert f"| {count:,} |" in summary.markdown()
+        assert f"${count:,}$".replace(",", "{,}") in summary.latex()
+        stored = json.loads((results.folder / "model/dialogues.json").read_text())["memory"]
+        records = [json.dumps(d, separators=(",", ":")) for held in stored.values() for d in held]
+        assert figures["stored_bytes"].mean == len("".join(records)) > 0
+        assert figures["model_bytes"].mean > 4 * count
+
+    def test_a_regularizers_state_is_stored_too(self, run):
+        for method in ("ewc", "finetune"):
+            run(method=method, epochs=1, out=f"runs/{method}")
+        ewc, finetune = (row.figures for row in dst_cl.report("runs").tables[0].rows)
+        assert finetune["stored_bytes"].mean == 0
+        # A weight and an importance for each parameter, in four bytes each.
+        assert ewc["stored_bytes"].mean > 8 * ewc["parameters"].mean > 0
 
     def test_a_name_in_csv_is_neither_a_formula_nor_an_escape_code(self):
         summary = fakes(a=[12], b=[10])
@@ -176,7 +218,13 @@ class TestTables:
 
 def test_a_stored_comparison_opens_whole():
     summary = dst_cl.report(FIXTURES / "comparison", out="r.html")
-    assert summary.csv() == (FIXTURES / "comparison" / "tables.csv").read_text()
+    then = [*csv.reader((FIXTURES / "comparison" / "tables.csv").read_text().splitlines())]
+    now = [line[: len(then[0])] for line in csv.reader(summary.csv().splitlines())]
+    assert now[:-1] == then
+    assert now[-1][2:4] == ["emr", "stored_bytes"]
+    # Format 1 recorded neither parameters nor dialogues, and finetune has lost its model.
+    assert "| 0.08 | - |\n" in summary.markdown()
+    assert not any(each in summary.markdown() for each in ("Parameters", "resampling"))
     assert all(each in Path("r.html").read_text() for each in ('class="wrong"', "Cosine"))
 
 

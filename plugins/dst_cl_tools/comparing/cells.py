@@ -1,7 +1,7 @@
 """A grid's runs, each of which is checked before any of them trains."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
@@ -40,10 +40,14 @@ class Cell:
     """Not if its source must run again, which may then give another model."""
 
 
-def cells_of(grid: Grid, out: Path, registry: Registry) -> list[Cell]:
-    """One seed of every variant comes before the next seed of any."""
-    planner, choices = _Planner(grid, out, registry), grid.choices
-    places = product(grid.streams, choices.orders or [None], choices.seeds or [None])
+def cells_of(
+    grid: Grid, out: Path, registry: Registry, say: Callable[[str], None] = lambda _: None
+) -> list[Cell]:
+    """One seed of every variant comes before the next seed of any. `say` hears of the progress."""
+    choices = grid.choices
+    places = [*product(grid.streams, choices.orders or [None], choices.seeds or [None])]
+    total = len(places) * len(grid.variants)
+    planner = _Planner(grid, out, registry, lambda n, text: say(f"Planning {n}/{total}: {text}"))
     cells = [cell for place in places for cell in planner.cells(*place)]
     for key in sorted(grid.flags.keys() - planner.keys):
         if key.partition(".")[0] in ("memory", *LIST_SECTIONS):
@@ -57,8 +61,11 @@ def cells_of(grid: Grid, out: Path, registry: Registry) -> list[Cell]:
 
 
 class _Planner:
-    def __init__(self, grid: Grid, out: Path, registry: Registry) -> None:
-        self._grid, self._out, self._registry = grid, out, registry
+    def __init__(
+        self, grid: Grid, out: Path, registry: Registry, say: Callable[[int, str], None]
+    ) -> None:
+        self._grid, self._out, self._registry, self._say = grid, out, registry, say
+        self._begun, self._subject = 0, ""
         # Reading a data set takes seconds, so the runs that share one share the reading.
         self._stream = lru_cache(_STREAMS_HELD)(self._load)
         self._folders: dict[str, Path] = {}
@@ -72,6 +79,9 @@ class _Planner:
         folders: dict[Label, Path] = {}
         models: dict[str | None, Layer] = {}
         for name, variant in grid.variants.items():
+            self._begun += 1
+            parts = (stream, name, "" if order is None else f"order {order}")
+            self._subject = ", ".join(filter(None, parts))
             # The flags also come first, or naming a method would drop the variant's own parts.
             shared = [grid.common, grid.streams[stream], grid.flags]
             settings = merge([*shared, variant.settings, grid.flags, replicate])
@@ -135,6 +145,8 @@ class _Planner:
             raise type(error)(f"{name}: {error}" if name else error) from error
 
     def _load(self, settings: str) -> tuple[Stream, str]:
+        """Nothing else in planning takes long, so this is where it reports."""
+        self._say(self._begun, f"reading the data{self._subject and f' for {self._subject}'}.")
         plan = make_plan(json.loads(settings), {}, self._registry)
         check_stream(plan)
         return plan.stream, plan.stream.fingerprint()

@@ -24,9 +24,10 @@ from dst_cl_tools.comparing.cells import Cell, cells_of
 from dst_cl_tools.comparing.grid import read_grid
 from dst_cl_tools.many.jobs import Outcome
 from dst_cl_tools.many.run_many import check_workers, run_many
+from dst_cl_tools.reporting.finding import find_runs
 from dst_cl_tools.reporting.labels import Manifest
 from dst_cl_tools.reporting.metrics import check_metrics
-from dst_cl_tools.reporting.report import report
+from dst_cl_tools.reporting.report import summarise
 from dst_cl_tools.reporting.summary import Summary
 
 
@@ -79,18 +80,29 @@ def compare(
     grid = read_grid(config, asked, flatten(arguments) | flatten(settings or {}), registry)
     check_metrics(grid.choices.metrics)
     chosen_observers(observer, registry)
-    cells = cells_of(grid, folder, registry)
-    waiting = [cell for cell in cells if not cell.finished]
-    for cell in waiting if ray is None else ():
-        choose_device(str(cell.settings.get("device", "auto")))
-    labels = {cell.folder.relative_to(folder).as_posix(): cell.label for cell in cells}
-    Manifest(labels, grid.choices.baseline, grid.choices.metrics).add_to(folder)
 
     def say(message: str) -> None:
         if progress:
             print(printable(message), file=sys.stderr)
 
-    def work(ready: Sequence[Cell], on_end: Callable[[Outcome], None]) -> None:
+    cells = cells_of(grid, folder, registry, say)
+    waiting = [cell for cell in cells if not cell.finished]
+    for cell in waiting if ray is None else ():
+        choose_device(str(cell.settings.get("device", "auto")))
+    labels = {cell.folder.relative_to(folder).as_posix(): cell.label for cell in cells}
+    manifest = Manifest(labels, grid.choices.baseline, grid.choices.metrics)
+    manifest.add_to(folder)
+    ended: dict[Path, Outcome] = {}
+
+    def on_end(outcome: Outcome) -> None:
+        ended[outcome.folder] = outcome
+        result = f"whole JGA {outcome.results.whole_jga:.2f}" if outcome.results else "failed"
+        say(f"[{len(ended)}/{len(waiting)}] {outcome.folder}: {result}")
+        if outcome.error is not None:
+            manifest.errors[outcome.folder.relative_to(folder).as_posix()] = outcome.error
+            manifest.add_to(folder)
+
+    def work(ready: Sequence[Cell]) -> None:
         shared = {"registry": registry, "observer": observer}
         runs = [
             {"config": cell.settings, "device": cell.settings.get("device"), "out": cell.folder}
@@ -102,15 +114,16 @@ def compare(
     hint = " Each writes its progress to log.txt in its folder." if waiting else ""
     say(f"{len(cells) - len(waiting)} of {len(cells)} runs are finished.{hint}")
     try:
-        failures = _in_waves(waiting, work, say)
+        _in_waves(waiting, work, on_end, ended)
     except KeyboardInterrupt as interrupt:
         interrupt.add_note("To continue, repeat the command.")
         raise
+    failures = [outcome for outcome in ended.values() if outcome.results is None]
     failed = {each.folder for each in failures}
     finished = [cell.folder for cell in cells if cell.folder not in failed]
     if not finished:
         raise TrainingError(f"No run finished. {failures[0].folder}: {failures[0].error}")
-    summary = report(*finished, out=folder / "report.html")
+    summary = summarise(find_runs(finished), manifest.failures(), folder / "report.html")
     for suffix, text in (("md", summary.markdown), ("csv", summary.csv), ("tex", summary.latex)):
         write_text(folder / f"tables.{suffix}", text())
     return evolve(summary, failures=tuple(failures))
@@ -118,21 +131,14 @@ def compare(
 
 def _in_waves(
     cells: Sequence[Cell],
-    work: Callable[[Sequence[Cell], Callable[[Outcome], None]], None],
-    say: Callable[[str], None],
-) -> list[Outcome]:
-    """Do each run after the one that it starts from, and return the failures."""
-    ended: dict[Path, Outcome] = {}
-
-    def on_end(outcome: Outcome) -> None:
-        ended[outcome.folder] = outcome
-        result = f"whole JGA {outcome.results.whole_jga:.2f}" if outcome.results else "failed"
-        say(f"[{len(ended)}/{len(cells)}] {outcome.folder}: {result}")
-
+    work: Callable[[Sequence[Cell]], None],
+    on_end: Callable[[Outcome], None],
+    ended: Mapping[Path, Outcome],
+) -> None:
+    """Do each run after the one that it starts from. `on_end` adds its outcome to `ended`."""
     while left := {cell.folder: cell for cell in cells if cell.folder not in ended}:
         ready = [cell for cell in left.values() if cell.source not in left]
         for cell in ready:
-            if cell.source in ended and ended[cell.source].error:
+            if cell.source and cell.source in ended and ended[cell.source].error:
                 on_end(Outcome(cell.folder, error=f"It starts from {cell.source}, which failed."))
-        work([cell for cell in ready if cell.folder not in ended], on_end)
-    return [outcome for outcome in ended.values() if outcome.error]
+        work([cell for cell in ready if cell.folder not in ended])

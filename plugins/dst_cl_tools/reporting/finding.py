@@ -1,4 +1,4 @@
-"""Finding the finished runs below some folders."""
+"""Finding the finished runs, and the failed ones, below some folders."""
 
 import logging
 from collections.abc import Sequence
@@ -13,7 +13,8 @@ from dst_cl.errors import InputError
 from dst_cl.registry import Registry
 from dst_cl_plugins.workflows.run.folder import RunFolder
 from dst_cl_plugins.workflows.run.results import Results
-from dst_cl_tools.reporting.labels import MANIFEST, Label, Manifest
+from dst_cl_tools.reporting.labels import MANIFEST, Failure, Label, Manifest
+from dst_cl_tools.reporting.records import Records, records_of
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +22,7 @@ logger = logging.getLogger(__name__)
 @frozen
 class Found:
     results: Results
+    records: Records
     label: Label | None = None
     manifest: Manifest | None = None
     """Of the comparison that gave the label."""
@@ -35,14 +37,14 @@ def find_runs(folders: Sequence[Path]) -> list[Found]:
     def found(folder: Path) -> tuple[tuple[Path, int], Found]:
         results, place = Results.load(folder), folder.absolute()
         results = evolve(results, config=with_former_defaults(results.config, registry))
-        model = results.from_fingerprint[:8]
+        model, records = results.from_fingerprint[:8], records_of(results)
         for above in (each for each in place.parents if (each / MANIFEST).is_file()):
             manifest, name = manifest_in(above), place.relative_to(above).as_posix()
             if name in manifest.runs:
                 rank, label = [*manifest.runs].index(name), manifest.runs[name]
                 origin = str(above / label.from_variant) if label.from_variant else model
-                return (above, rank), Found(results, label, manifest, origin)
-        return (place, 0), Found(results, origin=model)
+                return (above, rank), Found(results, records, label, manifest, origin)
+        return (place, 0), Found(results, records, origin=model)
 
     runs: dict[Path, Found] = {}
     for folder in folders:
@@ -57,6 +59,19 @@ def find_runs(folders: Sequence[Path]) -> list[Found]:
         for _, run in sorted(finished, key=lambda pair: pair[0]):
             runs.setdefault(run.results.folder.resolve(), run)
     return [*runs.values()]
+
+
+def find_failures(folders: Sequence[Path]) -> list[Failure]:
+    """The runs below `folders` that a comparison saw fail, and that have not finished since."""
+    failures: dict[Path, Failure] = {}
+    for folder in map(Path.absolute, folders):
+        around = [each for each in folder.parents if (each / MANIFEST).is_file()]
+        for comparison in (*around, *_holding(MANIFEST, folder)):
+            for failure in Manifest.load(comparison).failures():
+                run = RunFolder(comparison / failure.name)
+                if run.path.is_relative_to(folder) and not run.results.exists():
+                    failures.setdefault(run.path.resolve(), failure)
+    return [*failures.values()]
 
 
 def _holding(name: str, folder: Path) -> list[Path]:

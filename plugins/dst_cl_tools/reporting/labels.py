@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from attrs import field, frozen
+from attrs import Factory, evolve, field, frozen
 
 from dst_cl.data.documents import FORMAT, converter, read_document
 from dst_cl.data.files import reading
@@ -30,12 +30,27 @@ class Label:
 
 
 @frozen
+class Failure:
+    """A run of a comparison that ended with an error."""
+
+    name: str
+    """Its folder, relative to the comparison's."""
+    label: Label
+    error: str
+
+
+@frozen
 class Manifest:
     runs: dict[str, Label]
     """By folder, relative to the comparison's."""
     baseline: str = ""
     metrics: tuple[str, ...] = ()
     format: int = FORMAT
+    errors: dict[str, str] = Factory(dict)
+    """Of the runs whose last attempt failed."""
+
+    def failures(self) -> list[Failure]:
+        return [Failure(n, self.runs[n], self.errors[n]) for n in self.runs if n in self.errors]
 
     @classmethod
     def load(cls, folder: Path) -> "Manifest":
@@ -46,9 +61,13 @@ class Manifest:
         whole = self
         earlier = Manifest.load(folder) if (folder / MANIFEST).exists() else self
         if earlier.runs.keys() - self.runs.keys():
-            runs = earlier.runs | self.runs
-            whole = Manifest(
-                runs, self.baseline or earlier.baseline, self.metrics or earlier.metrics
+            errors = {name: e for name, e in earlier.errors.items() if name not in self.runs}
+            whole = evolve(
+                self,
+                runs=earlier.runs | self.runs,
+                baseline=self.baseline or earlier.baseline,
+                metrics=self.metrics or earlier.metrics,
+                errors=errors | self.errors,
             )
         with reading(folder, "a folder to write to"):
             write_json(folder / MANIFEST, converter.unstructure(whole))

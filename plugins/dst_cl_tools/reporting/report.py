@@ -9,8 +9,8 @@ from dst_cl.errors import InputError, unknown
 from dst_cl.hooks.component import split_names
 from dst_cl.model.storage.atomic import write_text
 from dst_cl_plugins.workflows.arguments import refuse_empty
-from dst_cl_tools.reporting.finding import find_runs
-from dst_cl_tools.reporting.labels import Label, Manifest
+from dst_cl_tools.reporting.finding import Found, find_failures, find_runs
+from dst_cl_tools.reporting.labels import Failure, Label, Manifest
 from dst_cl_tools.reporting.metrics import check_metrics
 from dst_cl_tools.reporting.page import render, section_of
 from dst_cl_tools.reporting.summary import Summary
@@ -39,12 +39,21 @@ def report(
     page = Path(out or (places[0] if len(places) == 1 else Path()) / "report.html").expanduser()
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{page}: a report's name must end in .html.")
+    return summarise(find_runs(places), find_failures(places), page, baseline, metrics, plots)
 
-    runs = find_runs(places)
+
+def summarise(
+    runs: Sequence[Found],
+    failures: Sequence[Failure],
+    page: Path,
+    baseline: str | None = None,
+    metrics: str | Sequence[str] | None = None,
+    plots: PathLike | None = None,
+) -> Summary:
     manifest = next((run.manifest for run in runs if run.manifest), Manifest({}))
     shown = split_names(metrics) or manifest.metrics
     check_metrics(shown)
-    tables = tabulate(runs, baseline or manifest.baseline, shown)
+    tables = tabulate(runs, baseline or manifest.baseline, shown, failures)
     for metric in shown:
         if not any(key.partition(":")[0] == metric for table in tables for key in table.columns):
             logger.warning("These runs have no %s.", metric)

@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from attrs import frozen
@@ -11,11 +12,13 @@ from attrs import frozen
 from dst_cl.errors import printable
 from dst_cl_tools.many.jobs import Outcome
 from dst_cl_tools.reporting.sheets import Sheet, sheets
-from dst_cl_tools.reporting.tables import SummaryTable
+from dst_cl_tools.reporting.tables import SummaryRow, SummaryTable
 
 _CSV_HEADER = (
     *("table", "title", "variant", "metric", "runs", "mean", "spread"),
-    *("against", "pairs", "difference", "low", "high"),
+    *("against", "pairs", "difference", "low", "high", "p", "holm_p"),
+    *("dialogues", "dialogues_mean_low", "dialogues_mean_high"),
+    *("dialogues_low", "dialogues_high", "dialogues_p", "dialogues_holm_p", "failed"),
 )
 _LATEX = str.maketrans(
     {
@@ -59,20 +62,49 @@ class Summary:
     def csv(self) -> str:
         """A line for each variant and shown figure, not rounded. `table` counts from 1."""
         text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(_CSV_HEADER)
+        writer = csv.DictWriter(text, _CSV_HEADER, lineterminator="\n")
+        writer.writeheader()
         for number, table in enumerate(self.tables, 1):
-            for row in table.rows:
-                for key in filter(row.figures.get, table.columns):
-                    own, paired = row.figures[key], row.differences.get(key)
-                    line = [number, table.title, row.name, key, len(row.runs), own.mean, own.spread]
-                    if paired:
-                        line += [row.against, len(paired.values), paired.mean]
-                        line += paired.interval or ()
-                    writer.writerow(
-                        [*map(_csv_cell, line)] + [None] * (len(_CSV_HEADER) - len(line))
-                    )
+            for line in _csv_lines(table):
+                line |= {"table": number, "title": table.title}
+                writer.writerow({key: _csv_cell(value) for key, value in line.items()})
         return text.getvalue()
+
+
+def _csv_lines(table: SummaryTable) -> Iterator[dict[str, object]]:
+    """A variant with no row of its own gets one line, which names its failed runs."""
+    failed: defaultdict[str, list[str]] = defaultdict(list)
+    for failure in table.failures:
+        failed[str(failure.label)].append(failure.name)
+    for row in table.rows:
+        shared = {"variant": row.name, "runs": len(row.runs)}
+        shared["failed"] = " ".join(failed.pop(row.name, ()))
+        for key in filter(row.figures.get, table.columns):
+            over_dialogues = _csv_over_dialogues(row) if key == table.resampled else {}
+            yield shared | _csv_over_runs(row, key) | over_dialogues
+    for variant, names in failed.items():
+        yield {"variant": variant, "runs": 0, "failed": " ".join(names)}
+
+
+def _csv_over_runs(row: SummaryRow, key: str) -> dict[str, object]:
+    own = row.figures[key]
+    line: dict[str, object] = {"metric": key, "mean": own.mean, "spread": own.spread}
+    if paired := row.differences.get(key):
+        line |= {"against": row.against, "pairs": len(paired.values), "difference": paired.mean}
+        line["low"], line["high"] = paired.interval or (None, None)
+        line["p"], line["holm_p"] = paired.p_value, row.holm_p_values.get(key)
+    return line
+
+
+def _csv_over_dialogues(row: SummaryRow) -> dict[str, object]:
+    line: dict[str, object] = {"dialogues_holm_p": row.holm_p_value_over_dialogues}
+    if own := row.over_dialogues:
+        line["dialogues"] = own.dialogues
+        line["dialogues_mean_low"], line["dialogues_mean_high"] = own.interval or (None, None)
+    if paired := row.difference_over_dialogues:
+        line["dialogues_low"], line["dialogues_high"] = paired.interval or (None, None)
+        line["dialogues_p"] = paired.p_value
+    return line
 
 
 def _csv_cell(value: object) -> object:
@@ -118,4 +150,5 @@ def _latex_table(table: SummaryTable, sheet: Sheet) -> str:
 
 
 def _latex_number(cell: str) -> str:
+    cell = re.sub(r",(?=\d)", "{,}", cell)  # In math, a bare comma takes a space after it.
     return "$" + cell.replace("±", r"\pm").replace("*", "^*").replace(" [", r"\;[") + "$"

@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
-from attrs import asdict, evolve, field, frozen
+from attrs import Factory, asdict, evolve, field, frozen
 
 from dst_cl.data.streams import Protocol
 from dst_cl_plugins.commands.output import SYNTHETIC
 from dst_cl_plugins.workflows.run.results import Results
 from dst_cl_tools.reporting.finding import Found
-from dst_cl_tools.reporting.metrics import columns, every_key, figure
-from dst_cl_tools.reporting.statistics import Estimate, estimate
+from dst_cl_tools.reporting.labels import Failure
+from dst_cl_tools.reporting.metrics import columns, dialogue_groups, every_key, figure
+from dst_cl_tools.reporting.resampling import Group, Resampled, over_dialogues
+from dst_cl_tools.reporting.statistics import Estimate, estimate, holm
 from dst_cl_tools.reporting.variants import Variant, base_of, variants_of
 
 _TASKS_NAMED = 3
@@ -28,6 +30,12 @@ class SummaryRow:
     """The row that `differences` are taken from. The baseline has none."""
     differences: Mapping[str, Estimate]
     """Its figures less that row's, over the seeds and task orders that both have."""
+    holm_p_values: Mapping[str, float] = Factory(dict)
+    """Of `differences`, corrected for the number of rows that the table compares."""
+    over_dialogues: Resampled | None = None
+    """The table's `resampled` figure, if every run recorded its dialogues."""
+    difference_over_dialogues: Resampled | None = None
+    holm_p_value_over_dialogues: float | None = None
 
 
 @frozen(kw_only=True)
@@ -39,17 +47,24 @@ class SummaryTable:
     columns: Mapping[str, str]
     """The keys of the figures to show, and their headings."""
     rows: tuple[SummaryRow, ...]
+    resampled: str | None = None
+    """The key of the figure that has an interval over dialogues."""
+    failures: tuple[Failure, ...] = ()
+    """The runs that the rows lack."""
 
 
 def tabulate(
-    runs: Sequence[Found], baseline: str, metrics: Sequence[str]
+    runs: Sequence[Found], baseline: str, metrics: Sequence[str], failures: Sequence[Failure]
 ) -> tuple[SummaryTable, ...]:
     groups: defaultdict[Hashable, list[Found]] = defaultdict(list)
     for found in runs:
         run = found.results
         terms = (_protocol_asked(run), run.config["eval_split"], frozenset(run.start))
         groups[run.unordered_fingerprint, terms].append(found)
-    return tuple(_table(group, baseline, metrics) for group in groups.values())
+    return tuple(
+        _table(group, baseline, metrics, _failures_of(group, runs, failures))
+        for group in groups.values()
+    )
 
 
 def _protocol_asked(run: Results) -> Protocol:
@@ -59,37 +74,83 @@ def _protocol_asked(run: Results) -> Protocol:
     return evolve(run.protocol, selection=run.config["protocol"]["selection"])
 
 
-def _table(group: Sequence[Found], baseline: str, metrics: Sequence[str]) -> SummaryTable:
+def _failures_of(
+    group: Sequence[Found], runs: Sequence[Found], failures: Sequence[Failure]
+) -> tuple[Failure, ...]:
+    """A failed run recorded no data, so it goes to the tables whose runs are most like it."""
+
+    def likeness(failure: Failure, others: Sequence[Found]) -> int:
+        own, labels = failure.label, [each.label for each in others if each.label]
+        alike = (1 + (each.variant == own.variant) for each in labels if each.stream == own.stream)
+        return max(alike, default=0)
+
+    return tuple(each for each in failures if likeness(each, group) == likeness(each, runs))
+
+
+def _table(
+    group: Sequence[Found], baseline: str, metrics: Sequence[str], failures: tuple[Failure, ...]
+) -> SummaryTable:
     variants = variants_of(group)
-    rows = tuple(_row(each, base_of(each, variants, baseline)) for each in variants)
     shown = columns(group[0].results, metrics)
+    resampled = next((key for key in shown if any(dialogue_groups(f, key) for f in group)), None)
+    rows = [_row(each, base_of(each, variants, baseline), resampled) for each in variants]
     return SummaryTable(
         title=_title(group),
         caption=_caption(variants),
         columns={key: shown[key] for key in shown if any(key in row.figures for row in rows)},
-        rows=rows,
+        rows=_corrected(rows),
+        resampled=resampled,
+        failures=failures,
     )
 
 
-def _row(variant: Variant, base: Variant) -> SummaryRow:
+def _row(variant: Variant, base: Variant, resampled: str | None) -> SummaryRow:
     theirs = {} if base is variant else base.runs
     pairs = [(run, theirs[key]) for key, run in variant.runs.items() if key in theirs]
-    runs = (*variant.runs.values(),)
-    keys = every_key(runs[0])
+    runs = [*variant.runs.values()]
+    keys = every_key(runs[0].results)
     figures = {key: estimate([figure(run, key) for run in runs]) for key in keys}
     differences = {key: estimate([_difference(*pair, key) for pair in pairs]) for key in keys}
+
+    def groups(run: Found) -> list[Group]:
+        return dialogue_groups(run, resampled) if resampled else []
+
     return SummaryRow(
         name=variant.name,
-        runs=runs,
+        runs=tuple(run.results for run in runs),
         figures={key: each for key, each in figures.items() if each},
         against=None if base is variant else base.name,
         differences={key: each for key, each in differences.items() if each},
+        over_dialogues=over_dialogues([*map(groups, runs)]),
+        difference_over_dialogues=over_dialogues(
+            [groups(run) for run, _ in pairs], [groups(run) for _, run in pairs]
+        ),
     )
 
 
-def _difference(ours: Results, theirs: Results, key: str) -> float | None:
+def _difference(ours: Found, theirs: Found, key: str) -> float | None:
     one, other = figure(ours, key), figure(theirs, key)
     return None if one is None or other is None else one - other
+
+
+def _corrected(rows: Sequence[SummaryRow]) -> tuple[SummaryRow, ...]:
+    """A family of comparisons is one column of one table."""
+    over_runs = {
+        key: holm(
+            {row.name: row.differences[key].p_value for row in rows if key in row.differences}
+        )
+        for key in dict.fromkeys(key for row in rows for key in row.differences)
+    }
+    tests = {row.name: row.difference_over_dialogues for row in rows}
+    by_dialogue = holm({name: test.p_value for name, test in tests.items() if test})
+    return tuple(
+        evolve(
+            row,
+            holm_p_values={key: p[row.name] for key, p in over_runs.items() if row.name in p},
+            holm_p_value_over_dialogues=by_dialogue.get(row.name),
+        )
+        for row in rows
+    )
 
 
 def _title(group: Sequence[Found]) -> str:
@@ -115,7 +176,7 @@ def _other_differences(variants: Sequence[Variant]) -> list[str]:
 
 
 def _caption(variants: Sequence[Variant]) -> str:
-    runs = [run for variant in variants for run in variant.runs.values()]
+    runs = [run.results for variant in variants for run in variant.runs.values()]
     run, others = runs[0], _other_differences(variants)
     applied = run.protocol if len({each.protocol for each in runs}) == 1 else _protocol_asked(run)
     protocol = ", ".join(f"{key} {value}" for key, value in asdict(applied).items())

@@ -12,7 +12,6 @@ from dst_cl.config.layers import NONE, Layer, flatten
 from dst_cl.config.settings import Settings
 from dst_cl.hooks.component import plain_options
 from dst_cl_plugins.workflows.run.folder import MAY_CHANGE
-from dst_cl_plugins.workflows.run.results import Results
 from dst_cl_tools.reporting.finding import Found
 from dst_cl_tools.reporting.labels import Label
 
@@ -28,7 +27,7 @@ class Variant:
     told: str
     """The settings that tell it from others with its label, if there are any."""
     settings: Layer
-    runs: dict[tuple[str, int], Results]
+    runs: dict[tuple[str, int], Found]
     """By the fingerprint of their ordered data, and their seed."""
 
     @property
@@ -53,14 +52,14 @@ def method_name(config: Mapping[str, Any]) -> str:
 
 
 def variants_of(runs: Sequence[Found]) -> list[Variant]:
-    alike: defaultdict[Label, defaultdict[str, dict[tuple[str, int], Results]]]
+    alike: defaultdict[Label, defaultdict[str, dict[tuple[str, int], Found]]]
     alike = defaultdict(lambda: defaultdict(dict))
     for found in runs:
         run = found.results
         settings = training_settings(run.config) | {"from": found.origin}
         label = found.label or Label(method_name(run.config))
         repeats = alike[label][json.dumps(settings, sort_keys=True)]
-        first = repeats.setdefault((run.fingerprint, run.config["seed"]), run)
+        first = repeats.setdefault((run.fingerprint, run.config["seed"]), found).results
         if first is not run:
             logger.warning("%s repeats %s, and is left out.", run.folder, first.folder)
 
