@@ -334,7 +334,7 @@ def test_run_points_a_comparisons_file_to_compare(cli):
 
 PAPERS = {
     **{"kpn-table-2": 16, "kpn-table-3": 8, "kpn-table-4": 18, "kpn-table-5": 10},
-    **{"trade-table-2": 2, "trade-table-3": 25, "trade-table-4": 10},
+    **{"trade-table-2": 10, "trade-table-3": 25, "trade-table-4": 10},
 }
 
 
@@ -343,5 +343,6 @@ def test_each_table_of_the_papers_has_a_file_that_loads(name, registry, toy_data
     path = EXAMPLES / f"{name}.toml"
     cells = cells_of(read_grid(path, {}, {}, registry), Path("out"), registry)
     assert len(cells) == PAPERS[name]
-    assert {cell.settings["preset"] for cell in cells} == {"paper"}
+    presets = {cell.settings["backbone.name"]: cell.settings.get("preset") for cell in cells}
+    assert {presets[each] for each in presets.keys() & {"somdst", "trade"}} == {"paper"}
     assert f"dst-cl compare --config examples/{name}.toml" in path.read_text()

@@ -70,9 +70,9 @@ class Mdbt(CandidateBaseline):
     name = "mdbt"
     defaults: ClassVar[Mapping[str, Any]] = {
         **CandidateBaseline.defaults,
-        "epochs": 30,
+        "epochs": 20,
         "batch_size": 8,
-        "lr": 3e-3,
+        "lr": 5e-3,
     }
 
     @frozen(kw_only=True)

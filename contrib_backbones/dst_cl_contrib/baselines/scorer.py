@@ -65,9 +65,9 @@ class _Inputs:
 class TurnScorer(CandidateBaseline):
     defaults: ClassVar[Mapping[str, Any]] = {
         **CandidateBaseline.defaults,
-        "epochs": 20,
+        "epochs": 10,
         "batch_size": 32,
-        "lr": 3e-3,
+        "lr": 5e-3,
     }
 
     @frozen(kw_only=True)

@@ -69,9 +69,9 @@ class SpanPtr(Baseline):
     name = "spanptr"
     defaults: ClassVar[Mapping[str, Any]] = {
         **Baseline.defaults,
-        "epochs": 20,
+        "epochs": 10,
         "batch_size": 32,
-        "lr": 3e-3,
+        "lr": 5e-3,
     }
     adjustable = frozenset({"dropout", "value_dropout", "max_length", "max_value_tokens"})
 
