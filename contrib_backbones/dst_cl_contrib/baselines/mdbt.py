@@ -1,5 +1,6 @@
 """MDBT: similarities between a turn and the ontology's terms, gathered by a small recurrence."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
@@ -95,7 +96,9 @@ class Mdbt(CandidateBaseline):
 
     def word_vectors(self, words: Sequence[str]) -> Tensor:
         """All are equally long. At the paper's length of 1 it takes hundreds of epochs."""
-        return normalize(super().word_vectors(words), dim=1) * self.options.word_width**0.5 / 2
+        return (
+            normalize(super().word_vectors(words), dim=1) * math.sqrt(self.options.word_width) / 2
+        )
 
     def adapter_sites(self) -> Mapping[str, int]:
         return {f"similarities.{name}.site": self.similarities.width for name in ("user", "system")}

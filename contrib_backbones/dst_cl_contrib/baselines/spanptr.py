@@ -29,6 +29,8 @@ from dst_cl_plugins.toolkit import Text, words_of
 _BREAK = Text("\n", (END,), ((0, 1),))
 _NOWHERE = -1
 _SPEAKER_WIDTH = 8
+# Where tanh is nearly linear, the softmax cancels the query, and all slots point at the same word.
+_ATTENTION_GAIN = 4.0
 
 
 @frozen
@@ -102,6 +104,8 @@ class SpanPtr(Baseline):
         self.key = nn.Linear(2 * width, width, bias=False)
         self.query = nn.Linear(width, width)
         self.score = nn.Linear(width, 1, bias=False)
+        for layer in (self.key, self.query, self.score):
+            nn.init.normal_(layer.weight, std=_ATTENTION_GAIN * layer.in_features**-0.5)
         self.slot_inputs = nn.ParameterList()
         self.slot_gates = nn.ModuleList()
 
@@ -148,9 +152,9 @@ class SpanPtr(Baseline):
             spans = hidden[..., None] & (first[..., None] <= places) & (places <= last[..., None])
             ids = ids.masked_fill(spans.any(dim=1), UNKNOWN)
         reading = self._read(slots, ids, texts)
-        pointed = (first != _NOWHERE).nonzero(as_tuple=True)
-        ends = self._ends(reading, *pointed, first[pointed])
-        ends = ends.masked_fill(~texts.mask[pointed[0]], -torch.inf)
+        turn, slot = pointed = (first != _NOWHERE).nonzero(as_tuple=True)
+        ends = self._ends(reading, turn, slot, first[pointed])
+        ends = ends.masked_fill(~texts.mask[turn], -torch.inf)
         errors = {
             "gates": cross_entropy(reading.gates.flatten(0, 1), gates.flatten(), reduction="none"),
             "values": cross_entropy(reading.starts[pointed], first[pointed], reduction="none")
