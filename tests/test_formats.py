@@ -35,6 +35,27 @@ class TestJsonLines:
         assert (dialogue.id, dialogue.split, dialogue.turns[0].user) == ("7", "dev", "a\u2028b")
         assert dialogue.turns[0].state == {"a": ("4.50",), "b": ("true",), "e": ("02", "2")}
 
+    def test_nan_is_no_value_and_infinity_is_one_in_a_call_too(self):
+        numbers = '{"a": NaN, "b": Infinity}'
+        call = {"role": "assistant", "function_call": {"name": "f", "arguments": numbers}}
+        log = json.dumps({"messages": [{"role": "user", "content": "Any"}, call]})
+        own, logged = read(LINE.replace('{"a-x": "Zoë"}', numbers) + f"\n{log}")
+        assert own.turns[0].values == {"b": "Infinity"}
+        assert logged.turns[0].values == {"f-b": "Infinity"}
+
+    @pytest.mark.parametrize(
+        ("words", "message"),
+        [
+            ({"parts": [{"text": "Hi"}]}, "has no 'content'"),
+            ({"content": {"text": "Hi"}}, "must be text"),
+            ({"content": [{"type": "text", "value": "Hi"}]}, "'text' is missing"),
+            ({"content": [{"type": "text", "text": {"value": "Hi"}}]}, "must be text"),
+        ],
+    )
+    def test_a_chat_logs_words_are_never_dropped_in_silence(self, words, message):
+        with pytest.raises(InputError, match=f"line 1: not a chat log: .*{message}"):
+            read(json.dumps({"messages": [{"role": "user", **words}]}))
+
     @pytest.mark.parametrize(
         ("content", "message"),
         [
@@ -169,3 +190,4 @@ def test_both_multiwoz_layouts_give_one_dialogue(tmp_path, caplog, suffix):
     assert (original.task, original.split) == ("hotel", "dev")
     assert original.turns[1].values == {"hotel-book day": "monday", "hotel-area": "dontcare"}
     assert "GONE.json" in caplog.text
+    assert f"testListFile.{suffix} is empty" in caplog.text

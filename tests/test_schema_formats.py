@@ -35,7 +35,7 @@ PYDANTIC = {
 @pytest.fixture
 def read(registry):
     def read(content, name="schema.json"):
-        Path(name).write_text(content if isinstance(content, str) else json.dumps(content))
+        Path(name).write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
         return load_schema(name, registry=registry)
 
     return read
@@ -68,6 +68,7 @@ def test_every_wrapping_means_the_same(read, document):
         ({}, SlotSchema()),
         ({"type": ["boolean", "null"]}, SlotSchema(type="boolean")),
         ({"enum": [1, 2, None]}, SlotSchema(type="integer", allowed=("1", "2"))),
+        ({"type": "integer", "enum": [1.0, 2]}, SlotSchema(type="integer", allowed=("1", "2"))),
         ({"oneOf": [{"const": "a"}, {"const": "b"}]}, SlotSchema(allowed=("a", "b"))),
         ({"anyOf": [{"type": "integer"}, {"type": "number"}]}, SlotSchema(type="number")),
         ({"type": ["integer", "string"]}, SlotSchema()),
@@ -100,6 +101,7 @@ def test_a_property_that_is_no_slot_is_skipped_with_a_warning(read, described, c
         {"enum": []},
         {"enum": "a, b"},
         {"type": "integer", "enum": ["one"]},
+        {"type": "integer", "enum": [1.5]},
         {"type": "integer", "minimum": 5, "maximum": 2},
         {"type": "integer", "minimum": "1"},
         {"$ref": "#/$defs/Missing"},
@@ -128,11 +130,28 @@ def test_an_unusable_file_gets_its_cause(read, content, cause):
         read(content)
 
 
-def test_sgds_schema(read):
-    slots = [{"name": "city", "description": "The city", "is_categorical": False}]
+def spa(**changes):
+    slots = [{"name": "city", "description": "The city", "is_categorical": False, **changes}]
     intents = [{"required_slots": ["city"], "optional_slots": {}}]
-    schema = read([{"service_name": "Spa_1", "slots": slots, "intents": intents}])
-    assert schema.slots == {"spa_1-city": SlotSchema(description="The city")}
+    return [{"service_name": "Spa_1", "description": None, "slots": slots, "intents": intents}]
+
+
+def test_sgds_schema(read):
+    assert read(spa()) == Schema({"spa_1-city": SlotSchema(description="The city")}, {"spa_1": ""})
+    assert read(spa(description=None, possible_values=None)).slots == {"spa_1-city": SlotSchema()}
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"name": "City"}, "names 'city', which its 'slots' lack"),
+        ({"is_categorical": "false"}, "must be true or false"),
+        ({"description": 7}, "must be text"),
+    ],
+)
+def test_an_unusable_sgd_schema_gets_its_cause(read, changes, cause):
+    with pytest.raises(InputError, match=cause):
+        read(spa(**changes))
 
 
 RASA = """
@@ -160,10 +179,27 @@ def test_rasas_domain(read, caplog):
 
 
 @pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (": ", ":\N{NO-BREAK SPACE}"),
+        ("\n  ", "\n\N{NO-BREAK SPACE} "),
+        ("categorical", "Categorical"),
+        ("type: categorical, ", ""),
+        ("categorical", "addons.slots.HeatSlot"),
+        ("float", "rasa.shared.core.slots.FloatSlot"),
+    ],
+)
+def test_a_rasa_domain_means_the_same_however_it_is_typed(read, old, new):
+    assert read(RASA.replace(old, new), "typed.yml") == read(RASA, "domain.yml")
+
+
+@pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
         ("[heated,", "[depth,", "'depth'"),
         ("values:", "value:", "'heated'"),
+        ("categorical", "categorial", "'heated' has the type 'categorial'"),
+        ("float", "float.", "'lane-count' has the type"),
         ("\nslots:", "\nslots: [", "not valid YAML"),
     ],
 )

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from dst_cl import Source, reading
+from dst_cl_plugins.formats.records import DECODER
+from dst_cl_plugins.formats.speakers import utterance
 from dst_cl_plugins.schemas.tools import domain_name
 
 _LONGEST_VALUE = 1000
@@ -45,7 +47,10 @@ def _turns(messages: Any, is_slot: Callable[[str], bool] | None) -> list[dict[st
     turns: list[dict[str, Any]] = []
     said: list[str] = []
     for message in messages:
-        role, text = _role(message), _text(message.get("content"))
+        role = _role(message)
+        text = "" if role in _UNREAD else _text(message.get("content"))
+        if role in _USERS and "content" not in message:
+            raise ValueError("a user's message has no 'content'")
         if role in _USERS and (text or not _blocks(message, "tool_result")):
             turns.append({"system": "\n".join(said), "user": text, "state": {}, "labelled": []})
             said = []
@@ -98,7 +103,7 @@ def _calls(message: Json) -> Iterator[tuple[str, Json]]:
         arguments = call.get("arguments") or call.get("input") or call.get("args") or {}
         if isinstance(arguments, str):
             try:
-                arguments = json.loads(arguments, parse_int=str, parse_float=str)
+                arguments = DECODER.decode(arguments)
             except json.JSONDecodeError as error:
                 raise ValueError(f"a call of '{call['name']}' has broken JSON: {error}") from error
         if not isinstance(arguments, dict):
@@ -114,6 +119,12 @@ def _blocks(message: Json, kind: str) -> list[Json]:
 
 def _text(content: Any) -> str:
     if not isinstance(content, list):
-        return content if isinstance(content, str) else ""
-    texts = (each.get("text") if isinstance(each, dict) else each for each in content)
+        return utterance(content)
+    texts = (_block_text(each) if isinstance(each, dict) else each for each in content)
     return "\n".join(each for each in texts if isinstance(each, str))
+
+
+def _block_text(block: Json) -> Any:
+    """Images, calls and their results have none."""
+    is_text = block.get("type") in ("text", "input_text", "output_text")
+    return utterance(block["text"]) if is_text else block.get("text")

@@ -152,7 +152,10 @@ class OriginalLayout(_Layout):
         """Version 2.0 names these files .json, though they are plain text there too."""
         stem = _LIST_FILES[split]
         file = min(folder.glob(f"{stem}.*"), default=folder / f"{stem}.txt")
-        return [name for line in read_lines(file) for name in line.split()]
+        names = [name for line in read_lines(file) for name in line.split()]
+        if not names:
+            logger.warning("%s is empty, so no dialogue is marked as %s.", file, split)
+        return names
 
     def _turns(self, log: Any) -> Iterator[Turn]:
         """The state after a user's turn is stored with the system's answer."""

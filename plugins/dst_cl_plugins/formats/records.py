@@ -22,10 +22,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-_DECODER = json.JSONDecoder(
+DECODER = json.JSONDecoder(
     parse_int=str,
     parse_float=str,
-    parse_constant=lambda _: None,  # NaN is how data frames write an empty cell.
+    parse_constant=lambda name: None if name == "NaN" else name,  # A data frame's empty cell.
     object_pairs_hook=_without_repeats,
 )
 
@@ -43,7 +43,7 @@ def read_records(path: File, encoding: str | None = None) -> Iterator[tuple[str,
             where = f"{path}, line {number}"
             with reading(where, "one whole JSON object"):
                 try:
-                    record = _DECODER.decode(line)
+                    record = DECODER.decode(line)
                 except json.JSONDecodeError as error:
                     raise ValueError(f"{error.msg}, column {error.pos + 1}") from error
             yield where, record
@@ -63,7 +63,7 @@ def _items(text: str, path: File) -> Iterator[tuple[str, Any]]:
         line, counted = line + text.count("\n", counted, place), place
         where = f"{path}, line {line}"
         with reading(where, "one whole JSON object"):
-            record, end = _DECODER.raw_decode(text, place)
+            record, end = DECODER.raw_decode(text, place)
         yield where, record
         place = after_space(end)
         if more := text.startswith(",", place):

@@ -59,13 +59,32 @@ def read_slot_schema(path: Path) -> Schema:
             for slot in service.get("slots", ())
             if slot["name"] in _tracked_slots(service)
         }
-        domains = {each["service_name"].lower(): each.get("description", "") for each in services}
+        domains = {each["service_name"].lower(): _description(each) for each in services}
     return Schema(slots, domains)
 
 
+def check_intents(services: Any) -> None:
+    """A slot whose name an intent spells otherwise would be taken for one that is not tracked."""
+    for service in services:
+        listed = {slot["name"] for slot in service["slots"]}
+        if strangers := _tracked_slots(service) - listed:
+            raise ValueError(
+                f"an intent of '{service['service_name']}' names '{min(strangers)}', which its "
+                "'slots' lack"
+            )
+
+
+def _description(described: Any) -> str:
+    if not isinstance(text := described.get("description") or "", str):
+        raise ValueError("a 'description' must be text")
+    return text
+
+
 def _slot_schema(slot: Any) -> SlotSchema:
-    values = tuple(map(str, slot.get("possible_values", ())))
-    described = SlotSchema(description=slot.get("description", ""))
+    values = tuple(map(str, slot.get("possible_values") or ()))
+    described = SlotSchema(description=_description(slot))
+    if slot.get("is_categorical") not in (True, False, None):
+        raise ValueError(f"'is_categorical' of '{slot['name']}' must be true or false")
     if not (slot.get("is_categorical") and values):
         return evolve(described, examples=values)
     if set(values) == set(_BOOLEANS):

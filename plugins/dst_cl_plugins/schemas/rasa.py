@@ -1,6 +1,7 @@
 """Rasa's `domain.yml`: a form is a domain, and its required slots are that domain's slots."""
 
 import logging
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ logger = logging.getLogger(__name__)
 
 _FORMLESS = "general"
 _TYPES: dict[str, SlotType] = {"bool": "boolean", "float": "number"}
+_KINDS = ("text", "bool", "categorical", "float", "list", "any", "unfeaturized")
 _SET_BY_CODE = ("custom", "controlled")
 
 
@@ -80,7 +82,7 @@ def _set_by_code(name: str, slot: Mapping[str, Any]) -> bool:
 
 def _slot(name: str, slot: Mapping[str, Any], questions: list[Any]) -> SlotSchema:
     """Rasa has no descriptions, so the question that asks for a slot stands in for one."""
-    kind, values = slot.get("type", "text"), slot.get("values")
+    kind, values = _kind(name, slot), slot.get("values")
     if kind == "categorical" and not (
         values and isinstance(values, list) and all(isinstance(each, str) for each in values)
     ):
@@ -94,6 +96,17 @@ def _slot(name: str, slot: Mapping[str, Any], questions: list[Any]) -> SlotSchem
         else (),
         array=kind == "list",
     )
+
+
+def _kind(name: str, slot: Mapping[str, Any]) -> str:
+    """A type is one of Rasa's names, or the path of a class, which may be one of Rasa's too."""
+    given = str(slot.get("type", "")).strip()
+    own = re.fullmatch(r"rasa\.[\w.]+\.(\w+?)(ean)?Slot", given)
+    if (kind := (own[1] if own else given).lower()) in _KINDS:
+        return kind
+    if given and not re.fullmatch(r"\w+(\.\w+)+", given):
+        raise ValueError(f"the slot '{name}' has the type '{given}'. Use {', '.join(_KINDS[:-1])}")
+    return "categorical" if "values" in slot else "text"
 
 
 def _mapping(value: Any, what: str) -> Mapping[str, Any]:

@@ -161,6 +161,8 @@ def _scalar(node: Json) -> SlotSchema:
         raise ValueError("its 'enum' allows no value")
     if "object" in kinds or any(isinstance(value, list | dict) for value in allowed):
         raise _NoSlotError("a nested object")
+    if "integer" in kinds:  # To JSON Schema, 2.0 is an integer.
+        allowed = [int(v) if isinstance(v, float) and v.is_integer() else v for v in allowed]
     found = {_SCALARS[type(value)] for value in allowed}
     if kinds and (stray := found - kinds - ({"integer"} if "number" in kinds else set())):
         raise ValueError(f"its 'enum' holds a value of type {min(stray)}, which 'type' forbids")
