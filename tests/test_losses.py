@@ -172,3 +172,20 @@ class TestOnRealBackbones:
         for tap in (ours, theirs):
             assert [tap.slot_names[place] for place in tap.slot] == ["a-day", *self.SLOTS]
         assert ours.of_slots(frozenset(self.SLOTS)).tolist() == [False, True, True]
+
+
+@pytest.mark.parametrize("name", ["somdst", "trade"])
+def test_a_distilled_pass_never_waits_for_the_device(registry, small, name):
+    """Tensors on the meta device have no values, so reading one on the host raises."""
+    options = {key.removeprefix("backbone."): value for key, value in small[name].items()}
+    turns = (said("in Rome", a_x="Rome"), said("no , in Paris", "which city", a_x="Paris"))
+    backbone = registry.get("backbone", name)(**options, teacher_forcing=0.5)
+    backbone = grown(backbone, ["a-x"], [Dialogue("d", turns)]).train()
+    former, backbone = teacher_from(backbone).to("meta"), backbone.to("meta")
+    student = backbone(batch_of(backbone, ["a-x"], *turns), backbone.provides)
+    teacher = former(student.teacher_batch, backbone.provides)
+    loss = total(student.losses)
+    for each in ("efd", "cpd", "dfd", "gpd", "lwf"):
+        loss = loss + total(DISTILLERS[each]().losses(student.taps, teacher.taps, ORIGIN))
+    loss.backward()
+    assert backbone.decoder.gate.weight.grad.is_meta

@@ -1,9 +1,12 @@
+from math import log
+
 import pytest
 import torch
 import transformers
 
 from dst_cl import Exchange, InputError, Scope
 from dst_cl.training.gradients import total
+from dst_cl_plugins.backbones.decoder import Decoder, Prompt
 from dst_cl_plugins.backbones.somdst.backbone import SomDst
 from dst_cl_plugins.backbones.somdst.fast_cpu import Linear, dropped
 from dst_cl_plugins.backbones.somdst.inputs import Inputs
@@ -154,3 +157,29 @@ class TestFreezing:
     def test_too_many_layers_are_refused(self, encoder):
         with pytest.raises(InputError, match=r"Lower backbone\.frozen_layers"):
             SomDst(encoder=encoder, frozen_layers=2).initialize()
+
+
+@torch.no_grad()
+def test_the_copier_favours_the_token_after_the_one_it_wrote():
+    decoder, ids = Decoder(2, 2), torch.tensor([[5, 3, 5, 4, 3]])
+    prompt = Prompt(
+        **dict.fromkeys(("first_input", "hidden"), torch.zeros(1, 2)),
+        states=torch.zeros(1, 5, 2),  # So the bias alone tells the tokens apart.
+        ids=ids,
+        padding=torch.zeros(1, 5, dtype=torch.bool),
+        embed=lambda tokens: torch.zeros(*tokens.shape, 2),
+        unembed=lambda states: torch.zeros(len(states), 6),
+        continuation_bias=log(6),
+    )
+    decoder.gate.weight.zero_()
+    decoder.gate.bias.fill_(-20)
+    # With equal attention, 3 and 5 tie, and the lower wins. Then 5 follows it, and then 3 or 4.
+    (decoded,) = decoder.greedy(prompt, 0, 3, torch.tensor([True]))
+    expected = torch.tensor([[0.2] * 5, [0.1, 0.1, 0.6, 0.1, 0.1], [1, 6, 1, 6, 1]])
+    expected[2] /= 15
+    assert decoded.tokens == (3, 5, 3)
+    torch.testing.assert_close(decoded.log_attention.exp(), expected)
+    fed = torch.tensor([decoded.tokens])
+    steps = decoder.forced(prompt, fed, fed.nonzero(as_tuple=True))
+    torch.testing.assert_close(steps.mixture.log_attention.exp(), expected)
+    assert decoder.partly_forced(prompt, fed * 0, forcing=0).tolist() == [[3, 5, 0]]

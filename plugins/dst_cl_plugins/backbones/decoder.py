@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from attrs import frozen
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from dst_cl_plugins.backbones.pointer_generator import IMPOSSIBLE, Cells, Mixture
 from dst_cl_plugins.toolkit import GRU
@@ -26,6 +27,8 @@ class Prompt:
     unembed: Callable[[Tensor], Tensor]
     """[rows, embedding width] to logits [rows, vocabulary], by the table that `embed` reads."""
     copy_only_words: int = 0
+    continuation_bias: float = 0.0
+    """Added to the attention score of each source token that follows the token just fed."""
 
 
 @frozen(eq=False)
@@ -71,7 +74,8 @@ class Decoder(nn.Module):
         """All steps at once. `fed` [values, steps] follows each, and `kept` are those wanted."""
         later = self.widen(prompt.embed(fed[:, :-1]))
         inputs = torch.cat([prompt.first_input[:, None], later], dim=1)
-        return self._steps(prompt, inputs, prompt.hidden, kept)
+        tokens = pad(fed[:, :-1], (1, 0), value=-1)
+        return self._steps(prompt, inputs, prompt.hidden, kept, tokens)
 
     @torch.no_grad()
     def partly_forced(self, prompt: Prompt, targets: Tensor, forcing: float) -> Tensor:
@@ -79,8 +83,10 @@ class Decoder(nn.Module):
         fed, inputs, hidden = targets.clone(), prompt.first_input, prompt.hidden
         forced = torch.rand(targets.shape, device=targets.device) < forcing
         every = torch.arange(len(targets), device=targets.device)
+        cells = (every, torch.zeros_like(every))
         for step in range(targets.shape[1] - 1):
-            last = self._steps(prompt, inputs[:, None], hidden, (every, torch.zeros_like(every)))
+            token = fed[:, step - 1] if step else None
+            last = self._steps(prompt, inputs[:, None], hidden, cells, token)
             own = last.mixture.probs().argmax(dim=1)
             fed[:, step] = targets[:, step].where(forced[:, step], own)
             inputs, hidden = self.widen(prompt.embed(fed[:, step])), last.hidden
@@ -95,8 +101,9 @@ class Decoder(nn.Module):
         ended = ~wanted
         probability = torch.ones(len(inputs), device=inputs.device)
         while len(tokens) < limit and not ended.all():
+            cells = (~ended[:, None]).nonzero(as_tuple=True)
             last = self._steps(
-                prompt, inputs[:, None], hidden, (~ended[:, None]).nonzero(as_tuple=True)
+                prompt, inputs[:, None], hidden, cells, tokens[-1] if tokens else None
             )
             chance, best = last.mixture.probs().max(dim=1)
             token = torch.full_like(ended, end_id, dtype=torch.long).masked_scatter(~ended, best)
@@ -118,7 +125,15 @@ class Decoder(nn.Module):
         none = torch.zeros(0, dtype=torch.long, device=inputs.device)
         return self._steps(prompt, inputs, prompt.hidden, (none, none)).first_context
 
-    def _steps(self, prompt: Prompt, inputs: Tensor, hidden: Tensor, kept: Cells) -> Steps:
+    def _steps(
+        self,
+        prompt: Prompt,
+        inputs: Tensor,
+        hidden: Tensor,
+        kept: Cells,
+        tokens: Tensor | None = None,
+    ) -> Steps:
+        """`tokens` holds the token that each of `inputs` embeds, or -1 if it embeds none."""
         values, steps, width = inputs.shape
         sources, length = prompt.ids.shape
         share = values // max(sources, 1)
@@ -127,10 +142,11 @@ class Decoder(nn.Module):
             states, last = run_gru(self.gru, inputs, hidden[None])
             hidden = last[0]
         states = self.adapter_site(states)
-        scores = states.reshape(sources, share * steps, width) @ prompt.states.transpose(1, 2)
-        log_attention = (
-            scores.float().masked_fill(prompt.padding[:, None], IMPOSSIBLE).log_softmax(2)
-        )
+        scores = (states.reshape(sources, share * steps, width) @ prompt.states.mT).float()
+        if prompt.continuation_bias and tokens is not None:
+            follows = tokens.reshape(sources, share * steps, 1) == prompt.ids[:, None, :-1]
+            scores = scores + pad(follows * prompt.continuation_bias, (1, 0))
+        log_attention = scores.masked_fill(prompt.padding[:, None], IMPOSSIBLE).log_softmax(2)
         context = (log_attention.exp() @ prompt.states).view(values, steps, width)
 
         # Only now do rows become as wide as the vocabulary, so padding never does.

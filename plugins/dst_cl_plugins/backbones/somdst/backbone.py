@@ -77,6 +77,7 @@ class SomDst(Backbone):
     )
     defaults: ClassVar[Mapping[str, Any]] = {
         "epochs": 15,
+        "min_updates": 400,
         "batch_size": 16,
         "lr": 1e-4,
         "fresh_lr_factor": 4.0,
@@ -86,7 +87,7 @@ class SomDst(Backbone):
         {"dropout", "teacher_forcing", "max_value_tokens"}
         | {"fast_cpu", "frozen_words", "frozen_layers"}
     )
-    former_defaults: ClassVar[Mapping[str, Any]] = {"fast_cpu": False}
+    former_defaults: ClassVar[Mapping[str, Any]] = {"fast_cpu": False, "continuation_bias": 0.0}
 
     @frozen
     class Options:
@@ -99,6 +100,8 @@ class SomDst(Backbone):
         """Add the embeddings of a slot's name to its [SLOT] token. SOM-DST does not."""
         spelled_slot_names: bool = True
         """Follow each [SLOT] token with the slot's name, as SOM-DST does."""
+        continuation_bias: float = field(default=8.0, validator=ge(0))
+        """How much the copier favours the token after the one that it wrote. SOM-DST has 0."""
         frozen_words: bool = False
         """Whether the table of word embeddings stays as it was pretrained."""
         frozen_layers: int = field(default=0, validator=ge(0))
@@ -340,6 +343,7 @@ class SomDst(Backbone):
             padding=layout.padding[place],
             embed=self._embed,
             unembed=self._unembed,
+            continuation_bias=self.options.continuation_bias,
         )
 
     def _spell(self, decoded: Decoded, source: EncoderInput, history: Sequence[Utterances]) -> str:

@@ -8,6 +8,7 @@ from torch.nn.functional import linear
 
 _ATTENTION = "dst_cl_packed"
 _LEVELS = 1 << 16
+_TOKENS_ROUNDED_TO = 32
 _WIDE = 256
 """A narrower layer takes less time than oneDNN needs to prepare for it."""
 
@@ -57,12 +58,15 @@ def allow_packing(bert: Any) -> None:
 
 
 def encode_packed(bert: Any, embedded: Tensor, segments: Tensor, mask: Tensor) -> Tensor:
-    """The states of `embedded` [inputs, length, width], with zeros at padding.
+    """The states of `embedded` [inputs, length, width]. Those of padding mean nothing.
 
     All real tokens pass through the layers as one row, so only attention meets any padding.
     `mask` [inputs, 1, 1, length] is added to the attention scores, and is zero at real tokens.
     """
-    real = (mask.flatten() == 0).nonzero().squeeze(1)
+    padding = mask.flatten() < 0
+    count = len(padding) - int(padding.sum())
+    # Some padding rounds the count up, because oneDNN compiles a kernel for each new shape.
+    real = padding.argsort(stable=True)[: count + -count % _TOKENS_ROUNDED_TO]
     output = bert(
         inputs_embeds=embedded.flatten(0, 1).index_select(0, real)[None],
         token_type_ids=segments.flatten()[real][None],

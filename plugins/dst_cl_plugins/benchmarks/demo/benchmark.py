@@ -21,6 +21,7 @@ _SETTINGS: dict[str, Mapping[str, Any]] = {
     "somdst": {
         "backbone": {"encoder": "google/bert_uncased_L-2_H-128_A-2", "dropout": 0.0},
         "epochs": 10,
+        "min_updates": 0,
         "batch_size": 16,
         "lr": 8e-4,
         "fresh_lr_factor": 4.0,
