@@ -138,7 +138,8 @@ def test_on_a_gpu_no_update_waits_and_a_run_predicts_in_bf16(run, registry, monk
     monkeypatch.setattr(Tracker, "_track", tracked)
     method = "kpn-encoder" if backbone == "pointer" else "kpn"
     arguments = {"method": method, "tasks": "taxi,bus", "epochs": 2, "batch_size": 32}
-    results = run(backbone, {"precision": "bf16"}, **arguments)
+    unpacked = {"backbone.fast_cpu": False} if backbone == "somdst" else {}  # As on a real GPU.
+    results = run(backbone, {"precision": "bf16", **unpacked}, **arguments)
     assert (waits.places, {*autocast}) == ([], {True})
     Tracker.load(results.folder, registry=registry).conversation().feed("A taxi")
     assert not autocast[-1]
