@@ -15,10 +15,12 @@ from dst_cl.data.records import to_record
 from dst_cl_contrib.pointer import int8
 from dst_cl_contrib.pointer.augmentation import Augmenter
 from dst_cl_contrib.pointer.backbone import Pointer
+from dst_cl_contrib.pointer.compiled_reader import CompiledReader
 from dst_cl_contrib.pointer.encoder import Cache, FrozenEncoder
 from dst_cl_contrib.pointer.everyday import EverydayEditor
 from dst_cl_contrib.pointer.labels import LONGEST_PIECE
 from dst_cl_contrib.pointer.slots import described
+from dst_cl_contrib.pointer.turn_reader import TurnReader
 from dst_cl_contrib.pointer.words import WordSplitter
 from support import grown, overfit, said, weights
 
@@ -203,6 +205,40 @@ def test_int8_is_close_to_fp32_and_does_not_depend_on_the_batch(encoder):
     )
     error = torch.cat(together) - torch.cat(exact.states(turns, Cache(0), CPU))
     assert 0 < error.abs().max() < 0.05
+
+
+@torch.no_grad()
+def test_the_compiled_reader_equals_pytorchs(encoder):
+    schema = Schema(
+        {
+            "a-x": SlotSchema(description="Where to go", examples=("Rome", "Paris")),
+            "a-y": SlotSchema(allowed=("cheap", "very expensive")),
+            "a-z": SlotSchema(type="integer"),
+        }
+    )
+    backbone, slots = Pointer(encoder=encoder, width=32, form="per-domain"), (*schema.slots,)
+    torch.manual_seed(0)
+    backbone.initialize()
+    backbone.grow(Task("a", slots, schema=schema))
+    head = backbone.eval().heads[0]
+    for weight in head.parameters():  # No term may hide behind a weight that starts at 0 or 1.
+        weight += 0.1 * torch.randn_like(weight)
+    texts = [("", ""), ("where to?", "Rome"), ("", "a cheap hotel for 2, not in Paris " * 4)]
+    turns, encoded = zip(*(backbone._encode(*each) for each in texts), strict=True)
+    compiled = backbone._reader(0, slots)
+    assert isinstance(compiled, CompiledReader)
+    fast, exact = compiled(turns, encoded), TurnReader(head, compiled.queries)(turns, encoded)
+
+    def parts(read):
+        found, chances = read.findings, torch.tensor(read.chances)
+        picks = torch.tensor(read.picks)[chances > 1e-6]
+        return found.vectors, found.evidence, found.likeness, read.gist, chances, picks
+
+    torch.testing.assert_close(parts(fast), parts(exact), atol=2e-4, rtol=1e-4)
+    assert backbone._reader(0, slots) is compiled
+    head.network.reader.rivalry += 1
+    head.network.reader.word_norm.register_forward_hook(lambda *_: None)
+    assert type(backbone._reader(0, slots)) is TurnReader
 
 
 def test_augmented_labels_are_still_in_the_text():

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import torch
 from attrs import evolve
@@ -33,6 +33,7 @@ from dst_cl import (
 from dst_cl_contrib.pointer import routing
 from dst_cl_contrib.pointer.augmentation import Augmenter
 from dst_cl_contrib.pointer.batches import Question, ask
+from dst_cl_contrib.pointer.compiled_reader import CompiledReader, can_compile
 from dst_cl_contrib.pointer.conversation import Carried, Heads
 from dst_cl_contrib.pointer.encoder import FrozenEncoder
 from dst_cl_contrib.pointer.everyday import EverydayEditor
@@ -44,6 +45,7 @@ from dst_cl_contrib.pointer.reader import Queries, Shape
 from dst_cl_contrib.pointer.router import Router
 from dst_cl_contrib.pointer.slots import Slot, described, relearned, with_data
 from dst_cl_contrib.pointer.starter import Starter, read_card
+from dst_cl_contrib.pointer.turn_reader import TurnReader
 from dst_cl_contrib.pointer.words import Words
 
 logger = logging.getLogger(__name__)
@@ -97,6 +99,7 @@ class Pointer(Backbone):
         self._focus: int | None = None
         self._before: dict[str, tuple[Tensor, float]] = {}
         self._questions: dict[tuple[int, tuple[str, ...]], Question] = {}
+        self._readers: dict[tuple[int, tuple[str, ...], torch.device], TurnReader] = {}
 
     @classmethod
     def options_for_benchmark(
@@ -199,6 +202,7 @@ class Pointer(Backbone):
     def grow(self, task: Task) -> None:
         self.encoder.begin_task()
         self._questions.clear()
+        self._readers.clear()
         dialogues = [each for each in task.train if each.turns]
         arrays = [slot for slot in task.slots if task.schema.slot(slot).array]
         pieces = [piece for each in dialogues for piece in self._label(each, task.slots, arrays)]
@@ -361,6 +365,20 @@ class Pointer(Backbone):
     def _queries(self, number: int, slots: tuple[str, ...]) -> Queries:
         return self._heads[number].queries(self._question(number, slots), slots)
 
+    def _reader(self, number: int, slots: tuple[str, ...]) -> TurnReader:
+        head, key = self._heads[number], (number, slots, self._device)
+        if self._shared:  # A method may switch its adapters between two calls.
+            return TurnReader(head, self._queries(number, slots))
+        if key not in self._readers or not self._readers[key].is_current:
+            kind = CompiledReader if can_compile(head.network) else TurnReader
+            self._readers[key] = kind(head, self._queries(number, slots))
+        return self._readers[key]
+
+    def train(self, mode: bool = True) -> Self:
+        if mode:  # A fused optimizer changes weights without counting their versions.
+            self._readers.clear()
+        return super().train(mode)
+
     def collate(self, examples: Sequence[Example]) -> list[Job]:
         groups: defaultdict[tuple[int, tuple[str, ...]], list[int]] = defaultdict(list)
         for place, example in enumerate(examples):
@@ -395,5 +413,5 @@ class Pointer(Backbone):
     def track(self, carried: Sequence[Carried], exchanges: Sequence[Exchange]) -> list[Tracked]:
         turns = [self.encoder.words(each.system, each.user) for each in exchanges]
         states = self.encoder.states(turns, self.encoder.for_tracking, self._device)
-        heads = Heads(self._heads, self.router, self.options.veto, self._queries, self._encode)
+        heads = Heads(self._heads, self.router, self.options.veto, self._reader, self._encode)
         return heads.track(carried, turns, states)

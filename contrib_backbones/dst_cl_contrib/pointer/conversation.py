@@ -9,9 +9,9 @@ from torch import Tensor
 
 from dst_cl import Scope, Tracked
 from dst_cl_contrib.pointer.head import Head
-from dst_cl_contrib.pointer.reader import Queries
 from dst_cl_contrib.pointer.router import REVISED_TURNS, Route, Router
 from dst_cl_contrib.pointer.tracking import Heard, Thread, advance, begin
+from dst_cl_contrib.pointer.turn_reader import TurnReader
 from dst_cl_contrib.pointer.words import Words
 
 _RECALLED_TURNS = 16
@@ -48,7 +48,7 @@ class Heads:
     heads: Sequence[Head]
     router: Router | None
     veto: float
-    queries: Callable[[int, tuple[str, ...]], Queries]
+    reader: Callable[[int, tuple[str, ...]], TurnReader]
     encode: Callable[[str, str], tuple[Words, Tensor]]
 
     def track(
@@ -67,7 +67,7 @@ class Heads:
 
         for (number, slots, _), places in sorted(groups.items()):
             joining = any(number not in threads[place] for place in places)
-            fresh = {number: (0, begin(self.queries(number, slots)))} if joining else {}
+            fresh = {number: (0, begin(self.reader(number, slots)))} if joining else {}
             before = [(fresh | threads[place])[number][1] for place in places]
             heard_by_each = [unheard[place, number] for place in places]
             after = advance(self.heads[number], before, heard_by_each)

@@ -13,7 +13,7 @@ from torch.nn.functional import dropout, logsigmoid, one_hot, silu
 from dst_cl_contrib.pointer.batches import Question, Reading
 from dst_cl_contrib.pointer.labels import ADD
 from dst_cl_contrib.pointer.layers import Linear, small_product
-from dst_cl_contrib.pointer.reader import LIKENESSES, NEVER, Mentions, Shape
+from dst_cl_contrib.pointer.reader import LIKENESSES, NEVER, Findings, Shape
 from dst_cl_plugins.toolkit import GRU
 
 CARRY, NONE, SOURCES = range(3)
@@ -102,9 +102,8 @@ class Borrower(nn.Module):
         self.sharpness = nn.Parameter(torch.tensor([1.0, 0.3]))
 
     def gist(self, reading: Reading) -> Tensor:
-        """[B, 2T, width]: of each utterance."""
-        gist = reading.peaks(self.words(reading.states)).relu()[reading.grid]
-        return dropout(gist, self.rate, self.training)
+        """[U, width]: of each utterance."""
+        return reading.peaks(self.words(reading.states)).relu()
 
     def forward(
         self,
@@ -160,20 +159,20 @@ class Follower(nn.Module):
 
     def forward(
         self,
-        mentions: Mentions,
-        reading: Reading,
+        mentions: Findings,
+        grid: Tensor,
         question: Question,
         own: Tensor | None = None,
+        gist: Tensor | None = None,
         past: Past | None = None,
     ) -> Followed:
-        """Take the dialogues through the turns of `reading`, which come after those of `past`.
+        """Take the dialogues through the turns of `grid`, which come after those of `past`.
 
         `own` is [B, S, 2T]: whether an utterance is about a slot's domain. With None, all of them
-        are, and so were all those of `past`.
+        are, and so were all those of `past`. Otherwise the borrower's `gist` is needed too.
         """
 
         def by_dialogue(each: Tensor) -> Tensor:
-            grid = reading.grid
             return torch.unflatten(each.index_select(0, grid.flatten()), 0, grid.shape).transpose(
                 1, 2
             )
@@ -192,7 +191,8 @@ class Follower(nn.Module):
         steps = past.steps[..., None] + own[..., 1::2].cumsum(dim=2)
         sources = found.new_zeros(*own.shape, _BORROWING_WIDTH)
         if mixed:
-            gist = self.borrower.gist(reading)
+            assert gist is not None
+            gist = dropout(gist[grid], self.borrower.rate, self.training)
             likeness = by_dialogue(mentions.likeness).detach()
             turns, sources = self.borrower(question, gist, likeness, own, found, steps)
             leaving = self.borrower.leaving(gist)[:, None] * (place[: own.shape[2], None] % 2)

@@ -54,7 +54,9 @@ def run_job(
     network: Network, queries: Queries, job: Job
 ) -> tuple[Mentions, Followed, dict[str, Tensor]]:
     reading, mentions = network.read(job.reading, queries, job.spelled)
-    followed = network.follower(mentions, reading, job.question, job.targets.own)
+    own = job.targets.own
+    gist = None if own is None else network.follower.borrower.gist(reading)
+    followed = network.follower(mentions, reading.grid, job.question, own, gist)
     return mentions, followed, losses_of(mentions, followed, reading.grid, job.targets)
 
 

@@ -20,9 +20,9 @@ LIKENESSES = 10
 """How a word resembles a slot's name, description, values, all three and domain; and each of
 those against the domain's other slots."""
 
-_PRIOR = -5.0
+PRIOR = -5.0
 """Of each span and listed value, against "nothing" at zero: most utterances give no value."""
-_QUERIES = 8
+QUERIES = 8
 _STREAM = 32
 # Both keep a head from knowing its few training values by heart.
 _NOISE = 0.3
@@ -59,7 +59,19 @@ class Queries:
 
 
 @frozen(eq=False, kw_only=True)
-class Mentions:
+class Findings:
+    """What the follower needs of each utterance."""
+
+    evidence: Tensor
+    """[U, S]: the log-sum-exp of all spans and listed values."""
+    vectors: Tensor
+    """[U, S, width]"""
+    likeness: Tensor
+    """[U, S, likenesses]: the most of each over an utterance's words."""
+
+
+@frozen(eq=False, kw_only=True)
+class Mentions(Findings):
     """A span's score is `starts` at its first place plus `ends` at its last."""
 
     starts: Tensor
@@ -67,14 +79,8 @@ class Mentions:
     ends: Tensor
     listed: Tensor
     """[U, S, V]: the score of each listed value."""
-    evidence: Tensor
-    """[U, S]: the log-sum-exp of all spans and listed values."""
-    vectors: Tensor
-    """[U, S, width]"""
     summary: Tensor
     """[U, width]"""
-    likeness: Tensor
-    """[U, S, likenesses]: the most of each over an utterance's words."""
 
 
 def _with_neighbours(each: Tensor, *reaches: int) -> Tensor:
@@ -105,7 +111,7 @@ class SlotEncoder(nn.Module):
         self.merge = nn.Sequential(Linear(4 * width, width), nn.LayerNorm(width))
         self.contrast = nn.Sequential(Linear(2 * width, width), nn.SiLU(), Linear(width, width))
         self.norm = nn.LayerNorm(width)
-        self.matchers = Linear(width, _QUERIES * width)
+        self.matchers = Linear(width, QUERIES * width)
         self.values = Linear(width, width)
         nn.init.normal_(self.kinds.weight, std=0.3)
 
@@ -150,7 +156,7 @@ class Reader(nn.Module):
         self.general = Linear(width, width)
         self.mention_norm = nn.LayerNorm(width)
         self.exchange = Linear(3 * width, width)
-        self.local = Linear(5 * (_QUERIES - 2 + LIKENESSES), _STREAM)
+        self.local = Linear(5 * (QUERIES - 2 + LIKENESSES), _STREAM)
         self.local_word = Linear(width, _STREAM)
         self.local_mention = Linear(width, _STREAM)
         self.boundaries = Linear(_STREAM, 3)
@@ -166,7 +172,7 @@ class Reader(nn.Module):
         words = self._words(reading)
         rows = reading.by_utterance(words.float())
         likeness, of_values = self._likeness(reading, queries)
-        matches = small_product(words, queries.matchers.T).view(len(words), -1, _QUERIES)
+        matches = small_product(words, queries.matchers.T).view(len(words), -1, QUERIES)
 
         attention = (matches[..., :2] + self.attend(likeness)).flatten(1)
         attention = reading.by_utterance(torch.cat([self.summarize(words), attention], dim=1))
@@ -196,7 +202,7 @@ class Reader(nn.Module):
         evidence = both.logsumexp(dim=2)
         # How the value begins, so that a later turn can tell another value from the same one.
         shares = (by_start - softplus(evidence)[..., None]).clamp_min(-30).exp().detach()
-        letters = reading.by_utterance(_alphabet_places(reading.features[:, 0]))
+        letters = reading.by_utterance(alphabet_places(reading.features[:, 0]))
         found = [small_product(shares, rows), small_product(shares, letters), (both / 4).tanh()]
         vectors = vectors + self.found(torch.cat(found, dim=2))
         vectors = vectors + self.others(small_product(question.siblings, vectors))
@@ -268,7 +274,7 @@ class Reader(nn.Module):
         base, of_attended, of_any, of_spelled, indifferent = factors.float().split(1, dim=2)
         scores = base + (of_attended + 6) * attended + (of_spelled + 2) * spelled
         scores = scores + (of_any + 6) * (reading.peaks(likeness) - 0.5)
-        scores = torch.cat([indifferent, scores[..., 1:]], dim=2) + learned + _PRIOR
+        scores = torch.cat([indifferent, scores[..., 1:]], dim=2) + learned + PRIOR
         return scores.masked_fill(~queries.question.listed, NEVER)
 
 
@@ -276,7 +282,7 @@ def _span_scores(scores: Tensor, possible: Tensor) -> tuple[Tensor, Tensor]:
     """Folds the scores of the words inside a span into those of its two ends."""
     start, end, inside = scores.float().permute(3, 0, 2, 1)
     total = inside.cumsum(dim=2)
-    starts, ends = start + inside - total + _PRIOR, end + total
+    starts, ends = start + inside - total + PRIOR, end + total
     return starts.masked_fill(~possible, NEVER), ends.masked_fill(~possible, NEVER)
 
 
@@ -286,6 +292,6 @@ def _share_among_siblings(scores: Tensor, siblings: Tensor) -> Tensor:
     return scores - small_product((siblings > 0).float(), scores.exp()).log()
 
 
-def _alphabet_places(initials: Tensor) -> Tensor:
+def alphabet_places(initials: Tensor) -> Tensor:
     middles, spreads = initials.new_tensor(_ALPHABETS).T
     return torch.clamp((initials[:, None] - middles) / spreads, -1.5, 1.5)

@@ -8,18 +8,16 @@ import torch
 from attrs import astuple, frozen
 from torch import Tensor
 
-from dst_cl import DONTCARE, to_device
-from dst_cl_contrib.pointer.batches import lay_out
+from dst_cl import DONTCARE
 from dst_cl_contrib.pointer.follower import CARRY, NONE, SOURCES, Past, beginning
 from dst_cl_contrib.pointer.head import Head
 from dst_cl_contrib.pointer.labels import ADD, LONGEST_PIECE, REMOVE
-from dst_cl_contrib.pointer.reader import NEVER, Mentions, Queries
 from dst_cl_contrib.pointer.slots import Slot
+from dst_cl_contrib.pointer.turn_reader import TurnReader
 from dst_cl_contrib.pointer.words import Utterance, Words
 
 _WINDOW = 2 * LONGEST_PIECE
 """The utterances that a value may still be taken from. A value that is held stays for ever."""
-_OFFERS = 2
 _NEGLIGIBLE = 0.003
 _BETWEEN_ITEMS = re.compile(r"\s*(?:[,;&+]\s*(?:and\s)?|\s(?:and|plus)\s)\s*")
 
@@ -69,7 +67,7 @@ class _Offers:
 class Thread:
     """One head's view of one conversation."""
 
-    queries: Queries
+    reader: TurnReader
     past: Past
     offers: tuple[_Offers | None, ...]
     beliefs: tuple[Belief, ...]
@@ -86,32 +84,32 @@ class Thread:
         ]
 
 
-def begin(queries: Queries) -> Thread:
-    slots, width = queries.slots.shape
-    past = beginning(1, slots, width, 0, queries.slots)
-    return Thread(queries, past, (), ({"": 1.0},) * slots)
+def begin(reader: TurnReader) -> Thread:
+    slots, width = reader.queries.slots.shape
+    past = beginning(1, slots, width, 0, reader.queries.slots)
+    return Thread(reader, past, (), ({"": 1.0},) * slots)
 
 
 def advance(
     head: Head, threads: Sequence[Thread], unheard: Sequence[Sequence[Heard]]
 ) -> list[Thread]:
     """Take threads about the same slots through the same number of further turns."""
-    network = head.network
-    queries, turns = threads[0].queries, [turn for each in unheard for turn in each]
-    question, device = queries.question, queries.slots.device
+    reader, turns = threads[0].reader, [turn for each in unheard for turn in each]
+    question, device = reader.queries.question, reader.queries.slots.device
     utterances = [part for turn in turns for part in turn.words.utterances]
-    reading = lay_out([[t.words for t in each] for each in unheard], [t.states for t in turns])
-    reading, spelled = to_device((reading, question.spelled(utterances)), device)
-    reading, mentions = network.read(reading, queries, spelled)
+    read = reader([turn.words for turn in turns], [turn.states for turn in turns])
+    grid = torch.arange(len(utterances), device=device).view(len(threads), -1)
 
     flags = [[flag for turn in each for flag in turn.own] for each in unheard]
     mixed = [thread.mixed or not all(own) for thread, own in zip(threads, flags, strict=True)]
-    own = torch.tensor(flags, device=device)[:, None].expand(-1, len(question.slots), -1)
+    own = None
+    if any(mixed):
+        own = torch.tensor(flags, device=device)[:, None].expand(-1, len(question.slots), -1)
     longest = max(len(thread.offers) for thread in threads)
     past = _joined([thread.past for thread in threads], longest)
-    followed = network.follower(mentions, reading, question, own if any(mixed) else None, past)
+    followed = head.network.follower(read.findings, grid, question, own, read.gist, past)
 
-    offers, count = [*map(_Offers, utterances, *_likeliest(mentions))], len(flags[0])
+    offers, count = [*map(_Offers, utterances, read.chances, read.picks)], len(flags[0])
     chances = followed.choices.softmax(dim=3)
     gates, edits = chances[..., :SOURCES].tolist(), followed.edits.argmax(dim=3).tolist()
     written, borrowed = _sources(chances[..., SOURCES:]), _sources(followed.borrowed)
@@ -139,7 +137,7 @@ def advance(
         if len(threads) > 1:  # A view would keep the whole batch's tensors alive.
             parts = [each[place : place + 1].clone() for each in parts]
         advanced.append(
-            Thread(queries, Past(*parts), heard[-kept:], (*beliefs,), mixed[place], hides[place])
+            Thread(reader, Past(*parts), heard[-kept:], (*beliefs,), mixed[place], hides[place])
         )
     return advanced
 
@@ -160,16 +158,6 @@ def _joined(pasts: Sequence[Past], utterances: int) -> Past:
                 else blank[place]
             ).copy_(part[0])
     return Past(*blanks)
-
-
-def _likeliest(mentions: Mentions) -> tuple[list[list[list[float]]], list[list[list[list[int]]]]]:
-    """[U, S, offers] of chances, and [U, S, offers, 2] of what has them."""
-    best, firsts = mentions.starts.cummax(dim=2)
-    scores, picks = torch.cat([mentions.listed, best + mentions.ends], dim=2).topk(_OFFERS, dim=2)
-    last = picks - mentions.listed.shape[2]
-    first = firsts.gather(2, last.clamp_min(0)).masked_fill(last < 0, -1)
-    chances = (scores - mentions.evidence[..., None]).exp() * (scores > NEVER / 2)
-    return chances.tolist(), torch.stack([first, last.where(last >= 0, picks)], dim=3).tolist()
 
 
 def _sources(chances: Tensor | None) -> dict[tuple[int, ...], list[tuple[float, int]]]:
