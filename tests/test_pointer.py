@@ -10,18 +10,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dst_cl
-from dst_cl import DONTCARE, Dialogue, Exchange, Schema, Scope, SlotSchema, Task
+from dst_cl import DONTCARE, Dialogue, Exchange, Phase, Schema, Scope, SlotSchema, Task
 from dst_cl.data.records import to_record
 from dst_cl_contrib.pointer import int8
 from dst_cl_contrib.pointer.augmentation import Augmenter
 from dst_cl_contrib.pointer.backbone import Pointer
 from dst_cl_contrib.pointer.compiled_reader import CompiledReader
+from dst_cl_contrib.pointer.derivation import with_derived
 from dst_cl_contrib.pointer.encoder import Cache, FrozenEncoder
 from dst_cl_contrib.pointer.everyday import EverydayEditor
 from dst_cl_contrib.pointer.labels import LONGEST_PIECE
 from dst_cl_contrib.pointer.slots import described
 from dst_cl_contrib.pointer.turn_reader import TurnReader
-from dst_cl_contrib.pointer.words import WordSplitter
+from dst_cl_contrib.pointer.words import IN_WORDS, WordSplitter
 from support import grown, overfit, said, weights
 
 CPU = torch.device("cpu")
@@ -254,6 +255,22 @@ def test_augmented_labels_are_still_in_the_text():
     pairs = [(each, edit(augment(each))) for each in real * 10]
     assert sum(old != new for old, new in pairs) > 150
     assert all(unsaid(new) <= unsaid(old) for old, new in pairs)
+
+
+def test_derived_dialogues_vary_the_stored_ones_and_fill_what_the_data_never_does():
+    schema = Schema({"a-number_of_tickets": SlotSchema(type="integer")})
+    slots = {name: described(name, schema) for name in ("a-x", "a-number_of_tickets", "a-code")}
+    new, stored = (dialogues_of((f"I need to go to {city}", city)) for city in ("Rome", "Paris"))
+    stored = [evolve(stored[0], id="old")]
+    phase = with_derived(Phase("a", new, epochs=101, replay=stored), slots, 100, stored, Random(0))
+    assert (len(phase.dialogues), len(phase.replay), phase.epochs) == (66, 36, 1)
+    assert {each.id for each in phase.replay} == {"old"}
+    # Nothing tells what a code looks like, so none is made up.
+    assert {s for each in phase.dialogues for s in each.slots} == {"a-x", "a-number_of_tickets"}
+    for dialogue in phase.dialogues:
+        if turn := next((t for t in dialogue.turns if "a-number_of_tickets" in t.state), None):
+            number = turn.values["a-number_of_tickets"]
+            assert number in turn.user or IN_WORDS[number] in turn.user
 
 
 @pytest.mark.parametrize(

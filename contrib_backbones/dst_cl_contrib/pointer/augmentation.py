@@ -15,9 +15,8 @@ from attrs import evolve
 from dst_cl import DONTCARE, Dialogue, Turn, domain_of
 from dst_cl_contrib.pointer import phrases
 from dst_cl_contrib.pointer.slots import Slot
-from dst_cl_contrib.pointer.words import DIGITS
+from dst_cl_contrib.pointer.words import DIGITS, IN_WORDS
 
-_IN_WORDS = {digits: word for word, digits in DIGITS.items()}
 _ENGLISH = frozenset({"the", "a", "i", "to", "you", "for", "is", "it", "please", "what", "my"})
 
 Turns = list[Turn]
@@ -117,7 +116,7 @@ class Augmenter:
         owners: defaultdict[str, set[str]] = defaultdict(set)
         for number, turn in enumerate(turns):
             for name, value in brought(turns, number).items():
-                spellings = [*turn.state[name], *filter(None, [_IN_WORDS.get(value)])]
+                spellings = [*turn.state[name], *filter(None, [IN_WORDS.get(value)])]
                 for each in spellings:
                     owners[each.lower()].add(name.partition("-")[2] if value.isdecimal() else "")
                 text = " ".join(f"{each.system} {each.user}" for each in turns[: number + 1])
@@ -135,7 +134,7 @@ class Augmenter:
         def replaced(found: re.Match[str]) -> str:
             new, name = swaps.get(found[0].lower(), (found[0], ""))
             in_words = found[0].lower() in DIGITS and self._slots[name].digits
-            return _IN_WORDS.get(new, new) if in_words else new
+            return IN_WORDS.get(new, new) if in_words else new
 
         def label(name: str, value: str) -> str:
             if value.lower() in swaps:

@@ -6,7 +6,6 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
-from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -31,12 +30,11 @@ from dst_cl import (
     to_device,
 )
 from dst_cl_contrib.pointer import routing
-from dst_cl_contrib.pointer.augmentation import Augmenter
 from dst_cl_contrib.pointer.batches import Question, ask
 from dst_cl_contrib.pointer.compiled_reader import CompiledReader, can_compile
 from dst_cl_contrib.pointer.conversation import Carried, Heads
+from dst_cl_contrib.pointer.derivation import with_derived
 from dst_cl_contrib.pointer.encoder import FrozenEncoder
-from dst_cl_contrib.pointer.everyday import EverydayEditor
 from dst_cl_contrib.pointer.head import Head, Network
 from dst_cl_contrib.pointer.labels import Labelled, label
 from dst_cl_contrib.pointer.options import NARROW, NO_STARTER, PointerOptions
@@ -297,7 +295,6 @@ class Pointer(Backbone):
         return self._augmented(head, step, own)
 
     def _augmented(self, head: Head, step: Step, phase: Phase) -> Phase:
-        """Derived dialogues take the place of later epochs, so the cost stays about the same."""
         real, options = phase.dialogues, self.options
         count = min(options.augment, len(real) * (phase.epochs - 1) * 3 // 2)
         if head.pretrained:
@@ -307,12 +304,8 @@ class Pointer(Backbone):
             return phase
         rng = step.rng(f"{self.name} {head.name}")
         slots = {slot: head.slots[slot] for slot in head.own(step.task.slots)}
-        augment = Augmenter(slots, real, rng)
-        derived = [*map(augment, islice(cycle(rng.sample(real, len(real))), count))]
-        if augment.english:
-            derived[::3] = map(EverydayEditor(slots, rng), derived[::3])
-        epochs = math.ceil(phase.epochs * len(real) / (len(real) + count))
-        return evolve(phase, dialogues=[*real, *derived], epochs=epochs)
+        # The shared form compares methods, so there the method alone decides what is replayed.
+        return with_derived(phase, slots, count, () if self._shared else phase.replay, rng)
 
     @torch.no_grad()
     def after_step(self, step: Step) -> None:

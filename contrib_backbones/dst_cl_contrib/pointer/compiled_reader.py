@@ -78,7 +78,7 @@ class _Turn:
         self.width, self.constant = self.reader.shape.width, graph.constant
         self.siblings = graph.constant(self.question.siblings)
         states = graph.input("states", np.float16, "N", self.reader.shape.encoder_width)
-        self.states = states("Cast", to=1)
+        self.states = states.cast(np.float32)
         features = graph.input("features", np.int64, 3, "N")
         self.initials, self.shapes, self.roles = (features("Gather", n) for n in range(3))
         self.speakers = self.roles("Mod", 2)
@@ -145,7 +145,8 @@ class _Turn:
             words = words + self.constant(table.weight)("Gather", rows)
         words = self._convolved(words, reader.near)
         norm, mix = reader.context
-        assert isinstance(norm, nn.LayerNorm) and isinstance(mix, nn.Linear)
+        assert isinstance(norm, nn.LayerNorm)
+        assert isinstance(mix, nn.Linear)
         context = self._peaks(words).view(1, -1).normed(norm).linear(mix).view(2, self.width)
         words = words + context("Gather", self.speakers)
         return self._convolved(words, reader.far).normed(reader.word_norm)

@@ -123,23 +123,22 @@ class FrozenEncoder:
         return 1 - sum(known) / len(known) if known else 0.0
 
     def _read(self, turns: Iterable[Words], device: torch.device) -> Iterator[tuple[Words, Tensor]]:
-        fast = self._quantize and device.type == "cpu"
+        if self._quantize and device.type == "cpu":
+            yield from ((turn, self._int8(turn)) for turn in turns)
+            return
         at_once = _TOKENS_AT_ONCE.get(device.type, _TOKENS_ON_ACCELERATOR)
         ordered, start = sorted(turns, key=lambda turn: -len(turn.ids)), 0
         while start < len(ordered):
             batch = ordered[start : start + max(at_once // len(ordered[start].ids), 1)]
             start += len(batch)
             with torch.no_grad(), torch.autocast(device.type, enabled=False):
-                tokens = self._in_int8(batch) if fast else self._in_fp32(batch, device)
+                tokens = self._in_fp32(batch, device)
                 words = _word_means(batch, tokens).half().split([len(t.features) for t in batch])
             yield from zip(batch, (each.clone() for each in words), strict=True)
 
     @cached_property
     def _int8(self) -> int8.Int8Bert:
         return int8.Int8Bert(self.model.cpu(), self.layers)
-
-    def _in_int8(self, turns: Sequence[Words]) -> Tensor:
-        return torch.cat([self._int8(each.ids, each.system_tokens) for each in turns])
 
     def _in_fp32(self, turns: Sequence[Words], device: torch.device) -> Tensor:
         if self.model.device != device:

@@ -23,7 +23,7 @@ _MEANINGS = {
 _SOURCES_OF_TRAVEL = r"\b(origin|from|return|check out|dropoff)\b"
 
 
-def _meaning(slot: Slot) -> str:
+def meaning_of(slot: Slot) -> str:
     if slot.kind in ("date", "time"):
         return "day" if slot.kind == "date" else "time"
     return next((key for key, words in _MEANINGS.items() if re.search(words, slot.name)), "")
@@ -51,7 +51,7 @@ def _replaced(turns: Turns, name: str, old: tuple[str, ...], new: str) -> Turns:
 class EverydayEditor:
     def __init__(self, slots: Mapping[str, Slot], rng: Random) -> None:
         self._slots, self._rng = slots, rng
-        self._meanings = {name: _meaning(slot) for name, slot in slots.items() if not slot.array}
+        self._meanings = {name: meaning_of(slot) for name, slot in slots.items() if not slot.array}
 
     def __call__(self, dialogue: Dialogue) -> Dialogue:
         turns = [*dialogue.turns]

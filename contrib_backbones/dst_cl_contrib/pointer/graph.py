@@ -16,6 +16,12 @@ _END = 2**62
 Operand: TypeAlias = "Node | Tensor | float | Sequence[int]"
 
 
+def _element_type(dtype: type[np.generic]) -> int:
+    from onnx import helper
+
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
 @frozen(eq=False)
 class Node:
     """A tensor of the graph. Its operators and methods add nodes, and broadcast as PyTorch's do."""
@@ -37,6 +43,9 @@ class Node:
 
     def __matmul__(self, other: Operand) -> "Node":
         return self("MatMul", other)
+
+    def cast(self, dtype: type[np.generic]) -> "Node":
+        return self("Cast", to=_element_type(dtype))
 
     def cut(self, axis: int, start: int, end: int = _END) -> "Node":
         return self("Slice", [start], [end], [axis])
@@ -84,8 +93,7 @@ class Graph:
     def input(self, name: str, dtype: type[np.generic], *shape: int | str) -> Node:
         from onnx import helper
 
-        element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-        self._inputs.append(helper.make_tensor_value_info(name, element, shape))
+        self._inputs.append(helper.make_tensor_value_info(name, _element_type(dtype), shape))
         return Node(self, name)
 
     def constant(self, value: Operand) -> Node:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from dst_cl_contrib.pointer.graph import MICROSOFT, Graph, Node
+from dst_cl_contrib.pointer.words import Words
 
 
 def is_supported(model: Any) -> bool:
@@ -62,10 +63,15 @@ class Int8Bert:
         for layer in model.encoder.layer:
             hidden.append(_layer(hidden[-1], layer, model.config.num_attention_heads))
         first, *others = (hidden[layer] for layer in layers)
-        self._run = graph.compile(first.joined(1, *others))
+        shares = graph.input("shares", np.float32, "places", "tokens")
+        self._run = graph.compile((shares @ first.joined(1, *others)).cast(np.float16))
 
-    def __call__(self, ids: Sequence[int], second: int) -> Tensor:
-        """[tokens, width] of the chosen layers. `second` is where the second segment begins."""
-        segments = np.minimum(np.arange(len(ids)) >= second, len(self._segments) - 1)
-        embedded = self._tokens[[*ids]] + self._places[: len(ids)] + self._segments[segments]
-        return torch.from_numpy(self._run({"embedded": embedded})[0])
+    def __call__(self, turn: Words) -> Tensor:
+        """[places, width] in fp16: the chosen layers, as a mean over each word's tokens."""
+        steps = np.arange(len(turn.ids))
+        segments = np.minimum(steps >= turn.system_tokens, len(self._segments) - 1)
+        embedded = self._tokens[[*turn.ids]] + self._places[: len(steps)] + self._segments[segments]
+        first, after = np.array(turn.tokens).reshape(-1, 2, 1).swapaxes(0, 1)
+        shares = ((first <= steps) & (steps < after)) / (after - first)
+        (states,) = self._run({"embedded": embedded, "shares": shares.astype(np.float32)})
+        return torch.from_numpy(states.copy())  # The session's own memory is not fit for a cache.

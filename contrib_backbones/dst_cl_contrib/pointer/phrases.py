@@ -43,6 +43,14 @@ PROMPTS = _phrases(
     Is there anything else I can help with? | How can I help? | Okay, go on."""
 )
 QUESTIONS = _phrases("What {slot}? | Which {slot}? | And the {slot}? | What is the {slot}, please?")
+COUNT_QUESTIONS = _phrases(
+    """How many {slot}? | How many {slot} do you need? | And how many {slot} would you like? |
+    Tell me the number of {slot}, please. | For how many {slot}?"""
+)
+WISHES = _phrases(
+    """I need {}. | I want {}. | {}, please. | Make it {}. | Let's go with {}. | Get me {}. |
+    I would like {}. | Can I have {}? | Book {} for me. | Just {}."""
+)
 ASIDES = _phrases(
     """| | | hi | hello there | hmm | ... | ? | one moment | lol | are you a robot? | thanks |
     how are you today? | sorry, my phone is slow | hang on, someone is at the door | asdf |

@@ -24,6 +24,7 @@ _NUMBERS = (
     "fifteen sixteen seventeen eighteen nineteen twenty"
 )
 DIGITS = {word: str(number) for number, word in enumerate(_NUMBERS.split())}
+IN_WORDS = {digits: word for word, digits in DIGITS.items()}
 
 # These scripts put no space between a word and its neighbour, so any character may end a value.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
