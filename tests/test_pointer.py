@@ -262,7 +262,9 @@ def test_derived_dialogues_vary_the_stored_ones_and_fill_what_the_data_never_doe
     slots = {name: described(name, schema) for name in ("a-x", "a-number_of_tickets", "a-code")}
     new, stored = (dialogues_of((f"I need to go to {city}", city)) for city in ("Rome", "Paris"))
     stored = [evolve(stored[0], id="old")]
-    phase = with_derived(Phase("a", new, epochs=101, replay=stored), slots, 100, stored, Random(0))
+    phase = with_derived(
+        Phase(dialogues=new, epochs=101, replay=stored), slots, 100, stored, Random(0)
+    )
     assert (len(phase.dialogues), len(phase.replay), phase.epochs) == (66, 36, 1)
     assert {each.id for each in phase.replay} == {"old"}
     # Nothing tells what a code looks like, so none is made up.

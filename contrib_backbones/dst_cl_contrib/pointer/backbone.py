@@ -407,4 +407,6 @@ class Pointer(Backbone):
         turns = [self.encoder.words(each.system, each.user) for each in exchanges]
         states = self.encoder.states(turns, self.encoder.for_tracking, self._device)
         heads = Heads(self._heads, self.router, self.options.veto, self._reader, self._encode)
-        return heads.track(carried, turns, states)
+        # The heads are too small to gain from bf16, and the router needs all its digits.
+        with torch.autocast(self._device.type, enabled=False):
+            return heads.track(carried, turns, states)
