@@ -140,10 +140,10 @@ def test_a_turn_informs_of_what_it_changes_or_repeats():
 
 
 class TestSpans:
-    def test_the_target_is_the_last_occurrence(self):
-        turns = [said("New York", a_x="new york"), said("so", "New York?", a_x="new york")]
+    def test_the_target_is_the_users_last_mention_or_else_the_systems(self):
+        turns = [said(user, "New York?", a_x="new york") for user in ("yes", "New York", "so")]
         (group,) = batch_of(grown(tiny("spanptr"), ["a-x"]), ["a-x"], *turns, said("", a_x="Oslo"))
-        assert group.inputs.labels[:, 0, 1:].tolist() == [[1, 2], [4, 5], [-1, -1]]
+        assert group.inputs.labels[:, 0, 1:].tolist() == [[0, 1], [10, 11], [10, 11], [-1, -1]]
 
     def test_unknown_words_are_copied_as_typed(self):
         dialogues = [[said(f"to {city} now", a_x=city)] for city in ("Rome", "Oslo", "Bern") * 3]

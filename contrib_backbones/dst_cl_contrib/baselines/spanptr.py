@@ -28,7 +28,7 @@ from dst_cl_plugins.toolkit import Text, words_of
 
 _BREAK = Text("\n", (END,), ((0, 1),))
 _NOWHERE = -1
-_SPEAKER_WIDTH = 8
+_SPEAKER_WIDTH = 16
 # Where tanh is nearly linear, the softmax cancels the query, and all slots point at the same word.
 _ATTENTION_GAIN = 4.0
 
@@ -94,7 +94,7 @@ class SpanPtr(Baseline):
 
     def build(self) -> None:
         word_width, width = self.options.word_width, self.options.width
-        self.feature_width = 3 * width
+        self.feature_width = 4 * width
         self.lexicon = Lexicon(word_width, trainable=True)
         self.dropout = TextDropout(self.options.dropout)
         self.speakers = nn.Embedding(2, _SPEAKER_WIDTH)
@@ -107,10 +107,12 @@ class SpanPtr(Baseline):
         for layer in (self.key, self.query, self.score):
             nn.init.normal_(layer.weight, std=_ATTENTION_GAIN * layer.in_features**-0.5)
         self.slot_inputs = nn.ParameterList()
+        self.gate_queries = nn.ParameterList()
         self.slot_gates = nn.ModuleList()
 
     def add_slot(self) -> None:
         self.slot_inputs.append(nn.Parameter(torch.randn(self.options.word_width)))
+        self.gate_queries.append(nn.Parameter(torch.zeros(2 * self.options.width)))
         self.slot_gates.append(nn.Linear(self.feature_width, len(GATES)))
 
     def word_vectors(self, words: Sequence[str]) -> Tensor:
@@ -133,7 +135,8 @@ class SpanPtr(Baseline):
             history = self._with_turn(history, turn)
             read = history.tail(self.options.max_length)
             words = [read.string[first:last].lower() for first, last in read.offsets]
-            labels = [self._label(slot, turn, words) for slot in scope.slots]
+            by_user = (_utterances_to_come(torch.tensor([read.ids]))[0] % 2).tolist()
+            labels = [self._label(slot, turn, words, by_user) for slot in scope.slots]
             content = Sample(scope.slots, [_Heard(read.ids, labels)])
             examples.append(Example(content, len(read), truncated=int(len(read) < len(history))))
         return examples
@@ -200,8 +203,10 @@ class SpanPtr(Baseline):
             history = history.followed_by(self.lexicon.text(utterance)).followed_by(_BREAK)
         return history
 
-    def _label(self, slot: str, turn: Turn, words: list[str]) -> tuple[int, int, int]:
-        """The target is the value's last occurrence, in any of its spellings."""
+    def _label(
+        self, slot: str, turn: Turn, words: list[str], by_user: list[int]
+    ) -> tuple[int, int, int]:
+        """The target is the value's last occurrence in the user's words, or else the system's."""
         spellings = [*map(key_of, turn.state.get(slot, ()))]
         if not spellings or spellings[0] == DONTCARE:
             return OPEN if spellings else NONE, _NOWHERE, _NOWHERE
@@ -209,12 +214,12 @@ class SpanPtr(Baseline):
             said for said, value in self.values[slot].items() if key_of(value) in spellings
         ]
         spans = [
-            (at + len(wanted) - 1, -at)
+            (by_user[at], at + len(wanted) - 1, -at)
             for wanted in map(words_of, spellings)
             for at, word in enumerate(words)
             if word == wanted[0] and words[at : at + len(wanted)] == wanted
         ]
-        last, before = max(spans, default=(_NOWHERE, -_NOWHERE))
+        _, last, before = max(spans, default=(0, _NOWHERE, -_NOWHERE))
         return VALUE, -before, last
 
     def _encode(self, ids: Tensor, texts: Texts) -> tuple[Tensor, Tensor]:
@@ -236,7 +241,10 @@ class SpanPtr(Baseline):
         state, cell = (each.unflatten(0, (len(ids), len(slots))) for each in decoded)
         keys = self.key(states)
         starts = self._attend(keys[:, None], state).masked_fill(~texts.mask[:, None], -torch.inf)
-        features = torch.cat([state, pooled(states, starts, texts.mask)], dim=2)
+        # The pointer never learns where `dontcare` is said, so the gate also looks for itself.
+        sought = _ATTENTION_GAIN * torch.stack([self.gate_queries[at] for at in places])
+        looks = (starts, (states @ sought.T).transpose(1, 2))
+        features = torch.cat([pooled(states, each, texts.mask) for each in looks], dim=2)
         by_slot = zip(places, features.unbind(1), strict=True)
         gates = torch.stack([self.slot_gates[at](each) for at, each in by_slot], dim=1).float()
         return _Reading(
