@@ -15,6 +15,11 @@ PAIRS = [
     for method in (None, *METHODS, *LATER_METHODS)
     if (backbone, method) not in {("pointer", "kpn"), ("pointer", "olora"), ("trade", "olora")}
 ]
+PAIRS += [
+    (backbone, method)
+    for backbone in ("mdbt", "glad", "gce", "spanptr")
+    for method in (None, "kpn-encoder")
+]
 
 
 @pytest.mark.parametrize(("backbone", "method"), PAIRS)

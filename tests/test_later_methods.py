@@ -158,6 +158,17 @@ class TestLora:
         with pytest.raises(InputError, match=r"dst-cl\[lora\]"):
             Lora().apply(backbone)
 
+    def test_a_pair_adds_its_product_times_alpha_over_rank(self, encoder):
+        backbone = grown(SomDst(encoder=encoder), [])
+        Lora(rank=2, alpha=3, targets="query").apply(backbone)
+        (layer,) = lora_layers(backbone)
+        inputs = torch.eye(32)[:1]
+        assert layer.eval()(inputs).equal(layer.base_layer(inputs))
+        down, up = (each.weight for each in layer.modules() if _is_trained_linear(each))
+        down.data[:, 0] = torch.tensor([1.0, 2.0])
+        up.data[:] = torch.tensor([4.0, -1.0])
+        torch.testing.assert_close(layer(inputs), layer.base_layer(inputs) + 3 / 2 * (4 - 2))
+
     def test_olora_keeps_old_pairs_active_and_penalises_overlap_with_each(self, encoder):
         backbone = grown(SomDst(encoder=encoder), [])
         olora = OrthogonalLora(rank=1, alpha=1, targets="query")
