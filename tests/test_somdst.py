@@ -8,6 +8,7 @@ from dst_cl import Exchange, InputError, Scope
 from dst_cl.training.gradients import total
 from dst_cl_plugins.backbones.decoder import Decoder, Prompt
 from dst_cl_plugins.backbones.somdst.backbone import SomDst
+from dst_cl_plugins.backbones.somdst.codes import with_codes
 from dst_cl_plugins.backbones.somdst.fast_cpu import Linear, dropped
 from dst_cl_plugins.backbones.somdst.inputs import Inputs
 from dst_cl_plugins.methods.adaptercl import AdapterCl
@@ -35,6 +36,36 @@ def test_the_layout_is_som_dsts(inputs):
         "[SLOT] hotel city - paris [SLOT] taxi day - [NULL]"
     )
     assert (laid.previous_length, laid.slot_positions, truncated) == (5, [10, 15], False)
+
+
+def test_without_spelled_names_an_empty_slot_is_one_token(encoder):
+    short = grown(SomDst(encoder=encoder, spelled_slot_names=False), []).inputs
+    current, slots = (short.text(""), short.text("Rome")), ["taxi-day", "hotel-city", "hotel-day"]
+    (laid,), _ = short.lay_out(None, current, slots, {"hotel-city": short.text("Paris")})
+    assert words(short, laid.ids) == "[CLS] [SEP] ; rome [SEP] [NULL] [SLOT] paris [NULL]"
+    assert laid.slot_positions == [5, 6, 8]
+
+
+def test_a_slots_code_is_the_same_in_every_release():
+    # SHAKE-256 of "abc" begins 48 33 66 60, and a stored model depends on these signs.
+    vectors = torch.tensor([[2.0, 2, 2, 2], [3, -3, 3, -3]])
+    marked = with_codes(vectors, ["other", "abc"], torch.tensor([1, 1]))
+    assert marked.tolist() == [[0, 4, 0, 0], [0, 0, 0, -6]]
+
+
+def test_codes_tell_apart_slots_whose_names_have_the_same_words(encoder):
+    def gap(**options):
+        backbone = grown(SomDst(encoder=encoder, **options), []).eval()
+        first, second = (
+            backbone(batch_of(backbone, [slot], said("Rome")), frozenset({"slot_features"}))
+            .taps["slot_features"]
+            .values
+            for slot in ("a-x_y", "a-x-y")
+        )
+        return (first - second).abs().max().item()
+
+    assert gap(slot_codes=False) == 0
+    assert gap() > 0.1
 
 
 def test_slots_never_crowd_out_the_users_words(inputs):

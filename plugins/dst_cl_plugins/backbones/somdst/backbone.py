@@ -31,6 +31,7 @@ from dst_cl import (
 from dst_cl_plugins.backbones.decoder import Decoded, Decoder, Prompt
 from dst_cl_plugins.backbones.somdst import encoding, fast_cpu
 from dst_cl_plugins.backbones.somdst.batches import Batch, Layout, TurnExample, collate, stack
+from dst_cl_plugins.backbones.somdst.codes import with_codes
 from dst_cl_plugins.backbones.somdst.inputs import EXTRA_TOKENS, EncoderInput, Inputs, Utterances
 from dst_cl_plugins.toolkit import Pretrained, Text, copied_spelling, spelling_in, tokens_in
 
@@ -87,7 +88,11 @@ class SomDst(Backbone):
         {"dropout", "teacher_forcing", "max_value_tokens"}
         | {"fast_cpu", "frozen_words", "frozen_layers"}
     )
-    former_defaults: ClassVar[Mapping[str, Any]] = {"fast_cpu": False, "continuation_bias": 0.0}
+    former_defaults: ClassVar[Mapping[str, Any]] = {
+        "fast_cpu": False,
+        "continuation_bias": 0.0,
+        "slot_codes": False,
+    }
 
     @frozen
     class Options:
@@ -100,6 +105,8 @@ class SomDst(Backbone):
         """Add the embeddings of a slot's name to its [SLOT] token. SOM-DST does not."""
         spelled_slot_names: bool = True
         """Follow each [SLOT] token with the slot's name, as SOM-DST does."""
+        slot_codes: bool = True
+        """Mark each slot with a fixed random vector, in encoder and decoder. SOM-DST does not."""
         continuation_bias: float = field(default=8.0, validator=ge(0))
         """How much the copier favours the token after the one that it wrote. SOM-DST has 0."""
         frozen_words: bool = False
@@ -321,22 +328,27 @@ class SomDst(Backbone):
 
     def _encode(self, layout: Layout) -> _Encoded:
         embedded = self._embed(layout.ids)
+        places = (layout.slot_input, layout.slot_position)
         if self.options.named_slot_tokens:
             real = (layout.slot_words >= 0)[..., None]
             names = (self._embed(layout.slot_words.clamp_min(0)) * real).sum(dim=1)
             names = names / real.sum(dim=1).clamp_min(1).sqrt()
-            places = (layout.slot_input, layout.slot_position)
             embedded = embedded.index_put(places, names, accumulate=True)
+        if self.options.slot_codes:
+            marked = with_codes(embedded[places], layout.slot_names, layout.slot)
+            embedded = embedded.index_put(places, marked)
         if self.options.frozen_layers:
             embedded = embedded.detach()  # So the backward pass ends above them.
         states, pooled = encoding.encode(self.encoder, embedded, layout, self.options.fast_cpu)
-        return _Encoded(states, pooled, states[layout.slot_input, layout.slot_position])
+        return _Encoded(states, pooled, states[places])
 
     def _prompt(self, layout: Layout, encoded: _Encoded, updated: Tensor) -> Prompt:
         """Each updated slot is decoded from the input that it stands in."""
-        place = layout.slot_input[updated]
+        place, slots = layout.slot_input[updated], encoded.slots[updated]
+        if self.options.slot_codes:
+            slots = with_codes(slots, layout.slot_names, layout.slot[updated])
         return Prompt(
-            first_input=encoded.slots[updated],
+            first_input=slots,
             hidden=encoded.pooled.index_select(0, place),
             states=encoded.states.index_select(0, place),
             ids=layout.ids[place],

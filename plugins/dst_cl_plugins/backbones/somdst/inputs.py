@@ -113,6 +113,8 @@ class Inputs:
 
     def _entry(self, slot: str, value: Text | None) -> tuple[list[int], Text]:
         """A slot's tokens, at most a quarter of an input, and the copyable value that ends them."""
+        if value is None and not self._names:
+            return [self.null_id], Text("")  # Most slots are empty, so this halves their tokens.
         name = (*self._words_of(slot), *self._dash) if self._names else ()
         limit = self._max_length // 4 - 1
         shown: tuple[int, ...]
