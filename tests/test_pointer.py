@@ -34,8 +34,8 @@ def pointer(encoder):
 
 
 @torch.no_grad()
-def states(backbone, slots, *utterances):
-    carried, found = backbone.start(Scope(tuple(slots))), []
+def states(backbone, slots, *utterances, domains=None):
+    carried, found = backbone.start(Scope(tuple(slots), domains)), []
     for utterance in utterances:
         (answer,) = backbone.track([carried], [Exchange(user=utterance)])
         carried = answer.carried
@@ -137,7 +137,7 @@ def test_an_array_gains_loses_and_replaces_items(pointer):
     assert states(pointer, ["a-x"], *(t.user for t in turns)) == [t.values for t in turns]
 
 
-def test_a_framed_domain_is_left_out_and_has_its_values_again_on_return(pointer):
+def test_a_framed_domain_is_left_out_only_for_another_and_has_its_values_on_return(pointer):
     def framed(city):
         turns = [said(f"to {city}", a_x=city), said("hotel please"), said("taxi again", a_x=city)]
         return [evolve(turn, active=(domain,)) for turn, domain in zip(turns, "aba", strict=True)]
@@ -145,7 +145,10 @@ def test_a_framed_domain_is_left_out_and_has_its_values_again_on_return(pointer)
     backbone = taught(pointer, [Dialogue("d", framed(city)) for city in ("Rome", "Paris")])
     turns = framed("Paris")
     assert backbone.heads[0].framing is not None
-    assert states(backbone, ["a-x"], *(t.user for t in turns)) == [t.values for t in turns]
+    heard = [turn.user for turn in turns]
+    for domains in (None, ("a", "b")):
+        assert states(backbone, ["a-x"], *heard, domains=domains) == [t.values for t in turns]
+    assert states(backbone, ["a-x"], *heard, domains=("a",)) == [{"a-x": "Paris"}] * 3
 
 
 @pytest.mark.parametrize(("state", "kept"), [({"a_x": "Rome"}, 0.5), ({"a_y": "Rome"}, 1.0)])

@@ -132,9 +132,11 @@ class Heads:
 
     def _answer(self, carried: Carried) -> Tracked:
         state, confidence = {}, {}
+        # A frame leaves a domain out only for another one.
+        framed = len(carried.scope.domains or ()) != 1
         for number, (_, thread) in carried.threads.items():
             slots = self.heads[number].own(carried.scope.slots)
-            for slot, (value, chance) in zip(slots, thread.values(), strict=True):
+            for slot, (value, chance) in zip(slots, thread.values(framed), strict=True):
                 if value:
                     state[slot], confidence[slot] = value, chance
         return Tracked(carried, state, confidence, carried.recent[-1].words.truncated)

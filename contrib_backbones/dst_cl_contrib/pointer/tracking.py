@@ -76,11 +76,11 @@ class Thread:
     hidden: Sequence[bool] = ()
     """For each slot, whether a framed state leaves it out now. Empty if states are not framed."""
 
-    def values(self) -> list[tuple[str, float]]:
+    def values(self, framed: bool) -> list[tuple[str, float]]:
         """Each slot's likeliest value, and its chance."""
         return [
             ("", 1.0) if hidden else max(belief.items(), key=lambda each: each[1])
-            for belief, hidden in zip_longest(self.beliefs, self.hidden)
+            for belief, hidden in zip_longest(self.beliefs, self.hidden if framed else ())
         ]
 
 
