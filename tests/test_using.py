@@ -15,6 +15,7 @@ import dst_cl
 from dst_cl import InputError, Tracker
 from dst_cl.cli import main
 from dst_cl.data.records import to_record
+from dst_cl_tools.serve.models import ModelFolder
 from support import DATA, DIALOGUES, FIXTURES, MODEL, contents
 
 HOSTILE = "[red]x[/red] \x1b[2J \x9b"
@@ -99,6 +100,24 @@ class TestConversations:
         for slot, value in self.states(tracker, DIALOGUES[0])[-1].items():
             assert f"+ {slot} = " in once
             assert f"{slot} = {value} (" in once
+
+    def test_the_track_command_keeps_to_its_domains(self, cli):
+        typed = "".join(f"{turn.user}\n" for each in DIALOGUES for turn in each.turns)
+
+        def filled(*flags):
+            result = CliRunner().invoke(main, ["track", str(MODEL), *flags], f"/reset\n{typed}")
+            return {line[2:].split("-")[0] for line in result.stdout.splitlines() if "=" in line}
+
+        assert filled("--domains", "taxi") == {"taxi"} < filled()
+        assert "Did you mean 'hotel'" in cli("track", MODEL, "--domains", "taxi,hotels").stderr
+
+    @pytest.mark.parametrize("scope", ["given", "all"])
+    def test_a_model_that_needs_its_domains_says_so(self, tracker, scope, cli, caplog):
+        evolve(tracker, protocol=dst_cl.Protocol(scope=scope)).save("model")
+        assert ("--domains" in cli("track", "model").stderr) == (scope == "given")
+        assert "given" not in cli("track", "model", "--domains", "taxi").stderr
+        ModelFolder(Path("model")).load(cache_turns=1)
+        assert ('without "domains"' in caplog.text) == (scope == "given")
 
 
 class TestPredict:

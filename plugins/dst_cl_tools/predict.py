@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 
 from dst_cl.config.benchmarks import source_of
 from dst_cl.config.settings import TableOptions
-from dst_cl.data.dialogues import SPLITS, Dialogue, domains_of, text_digest
+from dst_cl.data.dialogues import SPLITS, Dialogue, text_digest
 from dst_cl.data.files import PathLike
 from dst_cl.data.user_tasks import with_known_slot_names
 from dst_cl.errors import InputError, unknown
@@ -149,7 +149,7 @@ def _predictions(tracker: Tracker, dialogues: Iterator[Dialogue]) -> Iterator[Pr
 
 def _checking_domains(tracker: Tracker, dialogues: Iterator[Dialogue]) -> Iterator[Dialogue]:
     """Pass the dialogues on, and warn once if scope `given` cannot be honoured for one."""
-    warned = tracker.protocol.scope != "given" or len(domains_of(tracker.slots)) < 2
+    warned = not tracker.needs_domains
     for dialogue in dialogues:
         if not (warned or dialogue.domains):
             warned = True

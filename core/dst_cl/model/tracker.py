@@ -74,6 +74,11 @@ class Tracker(SavedModel):
     def habits(self, settings: dict[str, Any]) -> None:
         self.training_settings = settings
 
+    @property
+    def needs_domains(self) -> bool:
+        """Whether it was always told which of its domains apply, and so never learned to choose."""
+        return self.protocol.scope == "given" and len(domains_of(self.slots)) > 1
+
     def scope_of(self, domains: Sequence[str]) -> Scope:
         return self.protocol.scope_of(domains, self.slots)
 

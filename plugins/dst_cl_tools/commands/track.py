@@ -17,26 +17,36 @@ if TYPE_CHECKING:
 _HELP = """Type what the user says. Start a line with 'system:' for what the system says first.
 /reset starts a new dialogue, and /quit or Ctrl-D ends."""
 _CUT = "Warning: A length limit of the backbone cut this turn, so values in it may be missed."
+_UNTOLD = (
+    "Warning: The model was trained under scope 'given', where it is told each dialogue's "
+    "domains. Without --domains it may fill the slots of any of these: {}."
+)
 
 
 @click.command(epilog=_HELP)
 @click.argument("model")
+@click.option("--domains", metavar="A,B", help="Track only these domains. By default, all.")
 @options.now
 @options.device
-def track(model: str, now: str | None, device: str | None) -> None:
+def track(model: str, now: str | None, device: str | None, domains: str | None = None) -> None:
     """Type a dialogue, and watch its state change."""
+    from dst_cl.data.dialogues import domains_of
+    from dst_cl.hooks.component import split_names
     from dst_cl.hooks.schemas import moment_of
 
     moment = moment_of(now) if now is not None else None
     tracker = dst_cl.Tracker.load(model, device=device or "auto")
-    conversation, system, prompt = tracker.conversation(), "", ""
+    chosen = split_names(domains or "")
+    if tracker.needs_domains and not chosen:
+        click.echo(cell(_UNTOLD.format(", ".join(domains_of(tracker.slots)))), err=True)
+    conversation, system, prompt = tracker.conversation(chosen), "", ""
     if sys.stdin.isatty():
         click.echo(_HELP, err=True)
         prompt = "> "
     while (line := _next_line(prompt)) != "/quit":
         speaker, colon, rest = line.partition(":")
         if line == "/reset":
-            conversation, system = tracker.conversation(), ""
+            conversation, system = tracker.conversation(chosen), ""
             click.echo("New dialogue.")
         elif colon and speaker.lower() == "system":
             system = f"{system} {rest.strip()}".strip()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
@@ -11,6 +12,8 @@ from attrs import frozen
 from dst_cl import Conversation, InputError, Registry, Tracker
 from dst_cl.model.storage.models import read_manifest
 from dst_cl_tools.serve.cache import PrefixCache
+
+logger = logging.getLogger(__name__)
 
 
 @frozen(eq=False)
@@ -43,6 +46,11 @@ class ModelFolder:
         digest = hashlib.sha256(json.dumps(read_manifest(folder)[1]).encode()).hexdigest()[:16]
         if _listing(folder) != self._tried:
             raise InputError(f"{self.path} changed while it was read.")
+        if tracker.needs_domains:
+            logger.warning(
+                "The model was trained under scope 'given', where it is told each dialogue's "
+                'domains. A request without "domains" may fill the slots of any domain.'
+            )
         # The first turn and the first parse of each type are slow, so no client should get them.
         tracker.conversation().feed("Hello")
         tracker.typed(dict.fromkeys(tracker.slots, "first"))
