@@ -1,6 +1,20 @@
 """How fast each backbone trains, evaluates and tracks on SGD, beside its bare encoder.
 
 python benchmarks/speed.py data/sgd
+
+The `somdst` rows use a two-layer BERT, all-MiniLM-L6-v2 and BERT-base, in batches of 16.
+
+Bare encoder is Transformers' forward and backward pass on as many real tokens, or a GRU's for
+`trade`, with no padding, decoder or optimiser. Each ratio is to it. `somdst` can exceed it through
+`fast_cpu`, and `pointer` because its encoder is frozen and cached.
+
+Training is two epochs of part of `restaurants_1`, tokenising included. `pointer` has four, in its
+shared form, with augmentation.
+
+Distilling adds the four distillers, or `efd` and `cpd` for `pointer`. It includes the teacher's
+one pass, which more epochs would spread thinner.
+
+A tracked turn is the median on one thread.
 """
 
 import resource
