@@ -32,7 +32,7 @@ import torch
 from attrs import evolve, frozen
 
 import dst_cl
-from dst_cl_plugins.commands.allocator import keep_freed_memory
+from dst_cl.commands.allocator import keep_freed_memory
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 COLUMNS = (

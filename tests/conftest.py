@@ -124,7 +124,7 @@ def in_this_process(monkeypatch):
 
 @pytest.fixture
 def unplotted(monkeypatch):
-    """Plots take a second, and test_page.py looks at them."""
+    """Plots take a second, and test_report_page.py looks at them."""
     from dst_cl_tools.reporting.page import Section
 
     monkeypatch.setattr(

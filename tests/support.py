@@ -11,7 +11,8 @@ from safetensors.torch import load_file
 from dst_cl import Benchmark, Dialogue, Regularizer, Scope, Task, Turn, read_dialogues
 from dst_cl.training.gradients import total
 
-FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests" / "fixtures" / "format-1"
 MODEL, DATA = FIXTURES / "pointer", FIXTURES / "dialogues.jsonl"
 DIALOGUES = [*read_dialogues(DATA)]
 

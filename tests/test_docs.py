@@ -127,7 +127,7 @@ class TestExamples:
 
     @pytest.mark.parametrize("page", ["docs/results.md", "docs/scaling.md"])
     def test_long_commands_get_as_far_as_training(self, page, cli, monkeypatch):
-        monkeypatch.setattr("dst_cl_plugins.workflows.run.run.run_stream", plan_only)
+        monkeypatch.setattr("dst_cl.workflows.run.run.run_stream", plan_only)
         monkeypatch.setattr("dst_cl_tools.comparing.compare.run_many", plan_only)
         training = [each for each in commands(page) if each[0] in ("run", "compare")]
         assert training

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from dst_cl.data.schema import Schema as Schema
     from dst_cl.data.schema import SlotSchema as SlotSchema
     from dst_cl.data.schema import SlotType as SlotType
+    from dst_cl.data.splits import split_tasks as split_tasks
     from dst_cl.data.streams import Protocol as Protocol
     from dst_cl.data.streams import Scope as Scope
     from dst_cl.data.streams import Stream as Stream
@@ -100,16 +101,15 @@ if TYPE_CHECKING:
     from dst_cl.registry import hookimpl as hookimpl
     from dst_cl.torchrun import is_rank_zero as is_rank_zero
     from dst_cl.torchrun import refuse_torchrun as refuse_torchrun
-    from dst_cl_plugins.benchmarks.splits import split_tasks as split_tasks
+    from dst_cl.workflows.learn.gate import RegressionError as RegressionError
+    from dst_cl.workflows.learn.gate import TaskComparison as TaskComparison
+    from dst_cl.workflows.learn.learn import Learned as Learned
+    from dst_cl.workflows.learn.learn import learn as learn
+    from dst_cl.workflows.run.results import Results as Results
+    from dst_cl.workflows.run.results import StepResult as StepResult
+    from dst_cl.workflows.run.run import run as run
     from dst_cl_plugins.formats.records import read_records as read_records
     from dst_cl_plugins.toolkit.loading import loading_pretrained as loading_pretrained
-    from dst_cl_plugins.workflows.learn.gate import RegressionError as RegressionError
-    from dst_cl_plugins.workflows.learn.gate import TaskComparison as TaskComparison
-    from dst_cl_plugins.workflows.learn.learn import Learned as Learned
-    from dst_cl_plugins.workflows.learn.learn import learn as learn
-    from dst_cl_plugins.workflows.run.results import Results as Results
-    from dst_cl_plugins.workflows.run.results import StepResult as StepResult
-    from dst_cl_plugins.workflows.run.run import run as run
     from dst_cl_tools.comparing.compare import compare as compare
     from dst_cl_tools.data.audit import Audit as Audit
     from dst_cl_tools.data.audit import Finding as Finding

@@ -18,6 +18,19 @@ _COMMANDS_GROUP = "dst_cl.commands"
 hookimpl = pluggy.HookimplMarker(_GROUP)
 logger = logging.getLogger(__name__)
 
+_OWN_COMMANDS = (
+    Command(
+        "learn",
+        "dst_cl.commands.learn:learn",
+        "Train a tracker on your own dialogues, or add them to a saved one.",
+    ),
+    Command(
+        "run",
+        "dst_cl.commands.run:run",
+        "Learn a stream of tasks, and score all tasks so far after each.",
+    ),
+)
+
 
 class _Hooks:
     @pluggy.HookspecMarker(_GROUP)
@@ -82,8 +95,8 @@ class Registry:
 
 
 def installed_commands() -> dict[str, Command]:
-    """The commands of every plugin in the `dst_cl.commands` group. Bundled ones come first."""
-    commands: dict[str, Command] = {}
+    """Return the core's commands and those of the `dst_cl.commands` group, by name."""
+    commands = {command.name: command for command in _OWN_COMMANDS}
     found = _installed(_COMMANDS_GROUP, "dst_cl_commands", _check_command)
     for source, command in sorted(found, key=lambda each: each[0] != "dst-cl"):
         if command.name in commands:

@@ -20,7 +20,7 @@ from dst_cl.hooks.schemas import moment_of
 from dst_cl.hooks.sources import Source
 from dst_cl.model.tracker import Tracker, trained_digests
 from dst_cl.registry import Registry
-from dst_cl_plugins.workflows.arguments import refuse_empty, table_layer
+from dst_cl.workflows.arguments import refuse_empty, table_layer
 from dst_cl_tools.inspecting.mistakes import Mistake, mistakes
 from dst_cl_tools.inspecting.novelty import new_value_outcomes
 

@@ -20,7 +20,7 @@ from dst_cl.evaluation.scorer import Scores, score_predictions
 from dst_cl.hooks.component import fill_options, plain_options
 from dst_cl.hooks.sources import Benchmark
 from dst_cl.registry import Registry
-from dst_cl_plugins.workflows.arguments import table_layer
+from dst_cl.workflows.arguments import table_layer
 from dst_cl_tools.data.loading import load_benchmark
 
 logger = logging.getLogger(__name__)

@@ -66,15 +66,6 @@ class Tracker(SavedModel):
         write_model(Path(folder).expanduser(), self)
 
     @property
-    def habits(self) -> dict[str, Any]:
-        """The first release's name for `training_settings`."""
-        return self.training_settings
-
-    @habits.setter
-    def habits(self, settings: dict[str, Any]) -> None:
-        self.training_settings = settings
-
-    @property
     def needs_domains(self) -> bool:
         """Whether it was always told which of its domains apply, and so never learned to choose."""
         return self.protocol.scope == "given" and len(domains_of(self.slots)) > 1

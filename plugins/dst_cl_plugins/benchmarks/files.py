@@ -7,8 +7,7 @@ from typing import Any, ClassVar, Literal
 
 from attrs import evolve, frozen
 
-from dst_cl import SPLITS, Benchmark, Dialogue, Source, Stream, Task
-from dst_cl_plugins.benchmarks.splits import split_tasks
+from dst_cl import SPLITS, Benchmark, Dialogue, Source, Stream, Task, split_tasks
 
 logger = logging.getLogger(__name__)
 

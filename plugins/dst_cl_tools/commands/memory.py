@@ -3,8 +3,8 @@
 import click
 
 import dst_cl
-from dst_cl_plugins.commands import options
-from dst_cl_plugins.commands.output import cell, print_json
+from dst_cl.commands import options
+from dst_cl.commands.output import cell, print_json
 
 
 @click.group()

@@ -41,11 +41,11 @@ def starter(
     out: Path,
 ) -> None:
     """Train a starter for the pointer from public dialogues, for use with --starter."""
+    from dst_cl.commands.allocator import keep_freed_memory
     from dst_cl.model.devices import Compute
     from dst_cl.model.storage.atomic import check_free, staged
     from dst_cl_contrib.pointer.options import DEFAULT_ENCODER
     from dst_cl_contrib.pointer.starter_training import encode_corpus, train_starter
-    from dst_cl_plugins.commands.allocator import keep_freed_memory
     from dst_cl_tools.starter.data import read_starter_data
 
     check_free(out)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 import dst_cl
-from dst_cl_plugins.commands import options
-from dst_cl_plugins.commands.output import cell
+from dst_cl.commands import options
+from dst_cl.commands.output import cell
 
 if TYPE_CHECKING:
     from dst_cl.model.conversation import Conversation

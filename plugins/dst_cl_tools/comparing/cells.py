@@ -15,9 +15,9 @@ from dst_cl.config.settings import TABLE_OPTIONS
 from dst_cl.data.streams import Stream
 from dst_cl.errors import InputError, unknown
 from dst_cl.registry import Registry
-from dst_cl_plugins.workflows.run.folder import Journal, RunFolder
-from dst_cl_plugins.workflows.run.run import model_fingerprint, model_layer
-from dst_cl_plugins.workflows.run.stream import check_stream
+from dst_cl.workflows.run.folder import Journal, RunFolder
+from dst_cl.workflows.run.run import model_fingerprint, model_layer
+from dst_cl.workflows.run.stream import check_stream
 from dst_cl_tools.comparing.grid import Grid, folder_name
 from dst_cl_tools.reporting.labels import Label
 from dst_cl_tools.reporting.variants import method_name, training_settings

@@ -17,9 +17,9 @@ from dst_cl.hooks.method import Method
 from dst_cl.model.devices import choose_device
 from dst_cl.model.storage.atomic import write_text
 from dst_cl.registry import Registry
-from dst_cl_plugins.workflows.arguments import refuse_empty, table_layer
-from dst_cl_plugins.workflows.run.observers import Observers, chosen_observers
-from dst_cl_plugins.workflows.run.run import run
+from dst_cl.workflows.arguments import refuse_empty, table_layer
+from dst_cl.workflows.run.observers import Observers, chosen_observers
+from dst_cl.workflows.run.run import run
 from dst_cl_tools.comparing.cells import Cell, cells_of
 from dst_cl_tools.comparing.grid import read_grid
 from dst_cl_tools.many.jobs import Outcome

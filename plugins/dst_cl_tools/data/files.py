@@ -11,7 +11,7 @@ from dst_cl.errors import InputError
 from dst_cl.hooks.schemas import parse_with
 from dst_cl.model.storage.atomic import write_json_lines
 from dst_cl.registry import Registry
-from dst_cl_plugins.workflows.arguments import refuse_empty, table_layer
+from dst_cl.workflows.arguments import refuse_empty, table_layer
 from dst_cl_tools.data.audit import Audit, audit
 from dst_cl_tools.data.draft import draft
 from dst_cl_tools.data.loading import read_dialogues

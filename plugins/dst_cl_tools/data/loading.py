@@ -10,7 +10,7 @@ from dst_cl import Benchmark, Dialogue, InputError, Registry, Stream
 from dst_cl.config.benchmarks import build_benchmark, load_stream, source_of, with_protocol
 from dst_cl.config.layers import flatten, name_objects
 from dst_cl.config.settings import TABLE_OPTIONS, TableOptions
-from dst_cl_plugins.workflows.arguments import refuse_empty, table_layer
+from dst_cl.workflows.arguments import refuse_empty, table_layer
 
 
 def load_benchmark(

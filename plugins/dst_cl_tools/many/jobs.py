@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from attrs import frozen
 
+from dst_cl.commands.allocator import keep_freed_memory
 from dst_cl.errors import InputError, TrainingError
-from dst_cl_plugins.commands.allocator import keep_freed_memory
-from dst_cl_plugins.workflows.run.results import Results
-from dst_cl_plugins.workflows.run.run import run
+from dst_cl.workflows.run.results import Results
+from dst_cl.workflows.run.run import run
 
 
 @frozen

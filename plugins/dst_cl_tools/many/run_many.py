@@ -12,7 +12,7 @@ import torch
 
 from dst_cl import refuse_torchrun
 from dst_cl.errors import InputError
-from dst_cl_plugins.workflows.run.folder import RunFolder
+from dst_cl.workflows.run.folder import RunFolder
 from dst_cl_tools.many.jobs import Job, Outcome
 from dst_cl_tools.many.workers import locally, on_ray
 

@@ -11,8 +11,8 @@ from attrs import evolve, frozen
 from dst_cl.config.history import with_former_defaults
 from dst_cl.errors import InputError
 from dst_cl.registry import Registry
-from dst_cl_plugins.workflows.run.folder import RunFolder
-from dst_cl_plugins.workflows.run.results import Results
+from dst_cl.workflows.run.folder import RunFolder
+from dst_cl.workflows.run.results import Results
 from dst_cl_tools.reporting.labels import MANIFEST, Failure, Label, Manifest
 from dst_cl_tools.reporting.records import Records, records_of
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from dst_cl.errors import unknown
 from dst_cl.evaluation.scorer import Scores
-from dst_cl_plugins.workflows.run.results import Results
+from dst_cl.workflows.run.results import Results
 from dst_cl_tools.reporting.finding import Found
 from dst_cl_tools.reporting.resampling import Group
 

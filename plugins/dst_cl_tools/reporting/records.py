@@ -11,8 +11,8 @@ from safetensors import SafetensorError, safe_open
 from dst_cl.data.records import to_record
 from dst_cl.errors import InputError
 from dst_cl.model.storage.dialogues import STORED, read_stored
-from dst_cl_plugins.workflows.run.folder import RunFolder
-from dst_cl_plugins.workflows.run.results import Results
+from dst_cl.workflows.run.folder import RunFolder
+from dst_cl.workflows.run.results import Results
 from dst_cl_tools.inspecting.analysis import Analysis, Tallies
 
 

@@ -8,7 +8,7 @@ from dst_cl.data.files import PathLike, reading
 from dst_cl.errors import InputError, unknown
 from dst_cl.hooks.component import split_names
 from dst_cl.model.storage.atomic import write_text
-from dst_cl_plugins.workflows.arguments import refuse_empty
+from dst_cl.workflows.arguments import refuse_empty
 from dst_cl_tools.reporting.finding import Found, find_failures, find_runs
 from dst_cl_tools.reporting.labels import Failure, Label, Manifest
 from dst_cl_tools.reporting.metrics import check_metrics

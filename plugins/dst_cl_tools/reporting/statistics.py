@@ -50,10 +50,6 @@ class Estimate:
             return None
         return spread / sqrt(len(self.values))
 
-    @property
-    def excludes_zero(self) -> bool:
-        return (ends := self.interval) is not None and not ends[0] <= 0 <= ends[1]
-
 
 def estimate(values: Sequence[float | None]) -> Estimate | None:
     """None unless every run has the figure, so that a row's means are all over the same runs."""

@@ -11,7 +11,7 @@ from attrs import frozen
 from dst_cl.config.layers import NONE, Layer, flatten
 from dst_cl.config.settings import Settings
 from dst_cl.hooks.component import plain_options
-from dst_cl_plugins.workflows.run.folder import MAY_CHANGE
+from dst_cl.workflows.run.folder import MAY_CHANGE
 from dst_cl_tools.reporting.finding import Found
 from dst_cl_tools.reporting.labels import Label
 

@@ -1,0 +1,86 @@
+"""`dst-cl learn`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dst_cl.commands import options
+from dst_cl.commands.allocator import keep_freed_memory
+from dst_cl.commands.output import cell, print_json, print_table
+from dst_cl.hooks.command import fail
+
+if TYPE_CHECKING:
+    from dst_cl.workflows.learn.gate import TaskComparison
+
+
+@click.command()
+@click.argument("data", required=False)
+@options.schema
+@click.option("--out", metavar="MODEL", required=True, help="A new folder for the model.")
+@options.from_model
+@click.option(
+    "--task", metavar="NAME", help="A name for DATA's task, or which of several to learn."
+)
+@click.option(
+    "--max-forgetting",
+    metavar="POINTS",
+    type=float,
+    help="Exit 3 and write nothing if an old task's JGA falls by more, beyond chance.",
+)
+@click.option("--strict", is_flag=True, help="Do so even if the fall may be chance.")
+@click.option("--check-size", type=int, help="Dialogues of each task kept for that check, or 0.")
+@options.reading
+@options.backbone
+@options.encoder
+@options.starter
+@options.method
+@options.transform
+@options.memory_size
+@options.epochs
+@options.seed
+@options.device
+@click.option("--config", metavar="FILE", help="Settings in TOML.")
+@options.settings
+@options.as_json
+def learn(as_json: bool, **arguments: Any) -> None:
+    """Train a tracker on your own dialogues, or add them to a saved one.
+
+    DATA is JSON Lines, CSV or any other format that `dst-cl plugins` lists. The old data is not
+    needed, and the --from model never changes. With a --schema, DATA may be left out.
+    """
+    from dst_cl.workflows.learn.gate import RegressionError
+    from dst_cl.workflows.learn.learn import learn
+
+    keep_freed_memory()
+    try:
+        learned = learn(**arguments)
+    except RegressionError as error:
+        _print_comparisons(error.comparisons, as_json)
+        fail(f"Error: {error}", 3)
+    _print_comparisons(learned.comparisons, as_json)
+    click.echo(f"Saved in {cell(learned.folder)}", err=as_json)
+
+
+def _print_comparisons(comparisons: Sequence["TaskComparison"], as_json: bool) -> None:
+    from attrs import asdict
+
+    if as_json:
+        print_json({"comparisons": [*map(asdict, comparisons)]})
+        return
+    gated = any(each.verdict for each in comparisons)
+    print_table(
+        ["task", "scored on", "dialogues", "JGA before", "JGA after", *["gate"] * gated],
+        [
+            [
+                each.task,
+                "check set" if each.old else "new dev set",
+                each.dialogues,
+                each.before,
+                each.after,
+                *[each.verdict] * gated,
+            ]
+            for each in comparisons
+        ],
+        texts=2,
+    )

@@ -1,0 +1,1 @@
+"""`run` and `learn`, the two workflows around `Pipeline`."""

@@ -1,0 +1,28 @@
+"""Checking the keyword arguments that the bundled functions share."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from dst_cl.config.settings import TableOptions
+from dst_cl.errors import InputError
+
+PathLike = str | os.PathLike[str]
+Layer = dict[str, Any]
+
+TABLE_OPTIONS = tuple(TableOptions.__annotations__)
+_LISTS = ("distill", "regularizer", "transform")
+
+
+def refuse_empty(arguments: Mapping[str, Any]) -> None:
+    """An empty argument is an unset shell variable, unless it is a list."""
+    for name, value in arguments.items():
+        if value == "" and name not in _LISTS:
+            raise InputError(f"The value of '{name}' is empty.")
+
+
+def table_layer(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that a caller gave. An empty one is unset, as a flag that was not given."""
+    for name in arguments.keys() - {*TABLE_OPTIONS}:
+        raise TypeError(f"Unexpected keyword argument '{name}'.")
+    return {name: value for name, value in arguments.items() if value}

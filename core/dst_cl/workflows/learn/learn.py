@@ -1,0 +1,237 @@
+"""`dst_cl.learn`: from a file of dialogues, and perhaps a model, to a new model."""
+
+import logging
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any, Unpack
+
+from attrs import asdict, evolve, frozen
+
+from dst_cl.api.pipeline import Pipeline
+from dst_cl.config.layers import read_layer
+from dst_cl.config.plan import Plan, make_plan
+from dst_cl.config.settings import TableOptions
+from dst_cl.data.dialogues import Dialogue, text_digest
+from dst_cl.data.schema import Schema
+from dst_cl.data.streams import Stream, Task
+from dst_cl.data.user_tasks import mark_unlabelled
+from dst_cl.errors import InputError
+from dst_cl.hooks.backbone import Backbone
+from dst_cl.hooks.inspector import Inspector
+from dst_cl.hooks.method import Method
+from dst_cl.hooks.observer import Observer
+from dst_cl.hooks.transform import Transform
+from dst_cl.model.storage.atomic import claimed, writing
+from dst_cl.model.storage.models import ModelInfo
+from dst_cl.model.tracker import Tracker
+from dst_cl.registry import Registry
+from dst_cl.torchrun import refuse_torchrun
+from dst_cl.workflows.arguments import (
+    TABLE_OPTIONS,
+    Layer,
+    PathLike,
+    refuse_empty,
+    table_layer,
+)
+from dst_cl.workflows.learn.gate import TaskComparison, check_gate, compare, enforce
+from dst_cl.workflows.learn.tasks import (
+    chosen_groups,
+    chosen_tasks,
+    described_tasks,
+    split_groups,
+)
+from dst_cl.workflows.progress import description, progress_display, recommended_flags
+
+logger = logging.getLogger("dst_cl.learn")
+
+_CHECK_SIZE = 30
+_NOT_SETTINGS = {
+    *("benchmark", "protocol", "tasks", "eval_split", "forward_transfer", "data", "from_model")
+}
+
+
+@frozen
+class Learned:
+    folder: Path
+    comparisons: tuple[TaskComparison, ...]
+    """The old tasks, and then the new data's."""
+
+
+def learn(
+    data: PathLike | None = None,
+    *,
+    out: PathLike,
+    schema: PathLike | None = None,
+    from_model: PathLike | None = None,
+    task: str | None = None,
+    max_forgetting: float | None = None,
+    strict: bool = False,
+    check_size: int | None = None,
+    encoding: str | None = None,
+    backbone: str | Backbone | None = None,
+    encoder: PathLike | None = None,
+    starter: PathLike | None = None,
+    method: str | Method | None = None,
+    transform: str | Sequence[str | Transform] | None = None,
+    memory_size: int | None = None,
+    epochs: int | None = None,
+    seed: int | None = None,
+    device: str | None = None,
+    config: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    progress: bool = True,
+    registry: Registry | None = None,
+    **table: Unpack[TableOptions],
+) -> Learned:
+    """Learn the dialogues of `data`, as `dst-cl learn` does, and write a new model at `out`.
+
+    The domains of `schema` that have no dialogues are learned from their descriptions alone.
+    With `max_forgetting`, it raises `RegressionError` and writes nothing if an old task falls by
+    more JGA points than that, and by more than chance explains. A fall that chance may explain
+    is a warning, or with `strict` the same error.
+    """
+    named = {
+        "schema": schema,
+        "check_size": check_size,
+        "encoding": encoding,
+        "backbone": backbone,
+        "encoder": encoder,
+        "starter": starter,
+        "method": method,
+        "transform": transform,
+        "memory_size": memory_size,
+        "epochs": epochs,
+        "seed": seed,
+        "device": device,
+    }
+    refuse_torchrun("`learn`")
+    places = {"data": data, "from_model": from_model}
+    refuse_empty({**named, **places, "out": out, "task": task, "config": config})
+    if max_forgetting is not None and not max_forgetting >= 0:
+        raise InputError(f"--max-forgetting must be 0 or more, not {max_forgetting}.")
+    if strict and max_forgetting is None:
+        raise InputError("--strict needs --max-forgetting.")
+    folder, source = Path(out).expanduser(), from_model and Path(from_model).expanduser()
+    if source and folder.resolve().is_relative_to(Path(source).resolve()):
+        raise InputError(f"{folder} lies in the --from model, which never changes.")
+
+    with claimed(folder) as scratch:
+        registry = Registry((registry or Registry.installed()).entries())
+        file = read_layer(config)
+        flags = read_layer(named) | table_layer(table) | read_layer(settings)
+        base = ModelInfo.read(source, registry) if source else None
+        plan = _plan(file, flags, read_layer(places), base, registry)
+        if not (data or plan.settings.schema):
+            raise InputError("There is nothing to learn. Give DATA, --schema FILE or both.")
+        slots = [slot for each in base.tasks for slot in each.slots] if base else []
+        known = base.schema if base else Schema()
+        reading = table_layer({key: [*getattr(plan.settings, key)] for key in TABLE_OPTIONS})
+        # Errors name the file as the user did, where the plan has made its path absolute.
+        origin = evolve(plan.source(slots, known), path=Path(data).expanduser() if data else None)
+        inspectors = registry.instances("inspector")
+        groups = origin.tasks() if data else {}
+        described = described_tasks(origin.schema, known, groups)
+        if data:
+            groups = chosen_groups(groups, origin, task)
+            dialogues = [each for held in groups.values() for each in held]
+            _warn(each.label_warnings(dialogues, origin) for each in inspectors)
+        else:
+            described = chosen_tasks(described, task)
+        pipeline = Pipeline(plan)
+        tracker = pipeline.start()
+        _check_space(tracker, folder, scratch / "trial")
+        tasks = [each.with_schema(origin.schema) for each in split_groups(groups, tracker)]
+        if max_forgetting is not None:
+            check_gate({name: len(held) for name, held in _checks(tracker, tasks).items()})
+
+        with progress_display(progress) as observer:
+            observer.note(f"{description(plan)}; on {pipeline.compute}.")
+            if plan.recommendation:
+                observer.note(f"To name this recommendation: {recommended_flags(plan)}")
+            comparisons = _learn_tasks(pipeline, [*tasks, *described], observer, inspectors)
+        if max_forgetting is not None:
+            comparisons = enforce(comparisons, max_forgetting, strict)
+        tracker.training_settings |= {"check_size": plan.settings.check_size, **reading}
+        tracker.save(folder)
+    return Learned(folder, comparisons)
+
+
+def _check_space(tracker: Tracker, folder: Path, trial: Path) -> None:
+    """Only a trial shows whether the disk, and a quota, have room for a model of this size."""
+    try:
+        with writing(folder):
+            tracker.save(trial)
+    except Exception as error:
+        # A backbone need not be able to save itself before its first task.
+        if tracker.tasks or isinstance(error, OSError):
+            raise
+    shutil.rmtree(trial, ignore_errors=True)
+
+
+def _plan(
+    file: Layer, flags: Layer, places: Layer, base: ModelInfo | None, registry: Registry
+) -> Plan:
+    for key in (*file, *flags):
+        if key.partition(".")[0] in _NOT_SETTINGS:
+            raise InputError(f"'{key}' is a setting of `run`, and not of `learn`.")
+    model: Layer = {"check_size": _CHECK_SIZE}
+    if base:
+        model |= read_layer({**base.training_settings, "protocol": asdict(base.protocol)})
+        model |= base.architecture.layer()
+    plan = make_plan(file, flags | places, registry, model, Stream(()))
+    if plan.recipe.method.needs_old_data:
+        raise InputError(
+            f"The method '{plan.recipe.method.name}' needs all the old data, which `learn` does "
+            "not have. Choose another --method."
+        )
+    return plan
+
+
+def _checks(tracker: Tracker, tasks: Sequence[Task]) -> dict[str, tuple[Dialogue, ...]]:
+    """The check set of each old task that has slots, less what `tasks` will train on."""
+    trained = {text_digest(each) for task in tasks for each in task.train}
+    names = [task.name for task in tracker.tasks if task.slots]
+    return {
+        name: tuple(d for d in tracker.checks.get(name, ()) if text_digest(d) not in trained)
+        for name in names
+    }
+
+
+def _learn_tasks(
+    pipeline: Pipeline, tasks: Sequence[Task], observer: Observer, inspectors: Sequence[Inspector]
+) -> tuple[TaskComparison, ...]:
+    """Prepare and learn each task, and then evaluate the old tasks and the new ones."""
+    tracker, correct = pipeline.tracker, pipeline.correct_turns
+    # The old tasks are judged by their old labels, even where the new data repeats them.
+    checks = _checks(tracker, tasks)
+    before = {name: correct(dialogues) for name, dialogues in checks.items()}
+    pipeline.catch_up()
+    new = []
+    for number, offered in enumerate(tasks, 1):
+        task = pipeline.prepare(offered)
+        if not task.slots:
+            raise InputError(
+                f"Every dialogue of '{task.name}' with a value is in the model's check sets."
+            )
+        added = sorted({*task.slots} - {*tracker.slots})
+        new.append((task, correct(task.dev) if len(added) < len(task.slots) else None))
+        observer.note(
+            f"{task.name}: {len(task.train)} dialogues to train on, and {len(task.dev)} kept out "
+            f"for scoring. New slots: {', '.join(added) or 'none'}."
+        )
+        observer.task_started(task.name, number, len(tasks))
+        checks = dict(mark_unlabelled(checks, added, task.name))
+        if cut := pipeline.learn(task, observer=observer).truncated_turns:
+            observer.note(f"A length limit of the backbone cut {cut} turns of {task.name}.")
+        _warn(each.task_warnings(tracker, task) for each in inspectors)
+    return (
+        *(compare(name, True, held, before[name], correct(held)) for name, held in checks.items()),
+        *(compare(task.name, False, task.dev, knew, correct(task.dev)) for task, knew in new),
+    )
+
+
+def _warn(warnings: Iterable[Iterable[str]]) -> None:
+    for warning in chain.from_iterable(warnings):
+        logger.warning("%s", warning)

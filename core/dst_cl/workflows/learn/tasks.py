@@ -1,0 +1,85 @@
+"""The tasks that `learn` makes of a file of dialogues and a schema."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from attrs import evolve
+
+from dst_cl.data.dialogues import Dialogue, domain_of, text_digest
+from dst_cl.data.schema import Schema
+from dst_cl.data.splits import split_tasks
+from dst_cl.data.streams import Task
+from dst_cl.data.user_tasks import are_corrections, name_key
+from dst_cl.errors import InputError, unknown
+from dst_cl.hooks.sources import Source
+from dst_cl.model.tracker import Tracker
+
+T = TypeVar("T")
+_Groups = dict[str, list[Dialogue]]
+
+
+def described_tasks(schema: Schema, known: Schema, groups: _Groups) -> list[Task]:
+    """A task for each domain that the schema adds or changes, and that no dialogue fills."""
+    filled = {domain_of(slot) for held in groups.values() for each in held for slot in each.slots}
+    changed = [slot for slot, each in schema.slots.items() if known.slots.get(slot) != each]
+    return [
+        Task(
+            domain, tuple(s for s in changed if domain_of(s) == domain), partial_labels=True
+        ).with_schema(schema)
+        for domain in dict.fromkeys(map(domain_of, changed))
+        if domain not in filled
+    ]
+
+
+def chosen_tasks(tasks: Sequence[Task], name: str | None) -> list[Task]:
+    if not tasks:
+        raise InputError("The --from model has this schema already. Give DATA to learn from.")
+    return [
+        evolve(task, name=name) for name, task in _chosen({t.name: t for t in tasks}, name).items()
+    ]
+
+
+def _chosen(named: dict[str, T], name: str | None) -> dict[str, T]:
+    """`name` names the only task, or picks one of several."""
+    if name is None or len(named) == 1:
+        return {name or own: each for own, each in named.items()}
+    if name not in named:
+        raise unknown("task", name, named)
+    return {name: named[name]}
+
+
+def chosen_groups(groups: _Groups, source: Source, name: str | None) -> _Groups:
+    """Each task's dialogues but its test ones."""
+    groups = _chosen(groups, name)
+    usable = {
+        task: kept
+        for task, dialogues in groups.items()
+        if (kept := [each for each in dialogues if each.split != "test"])
+    }
+    for task, dialogues in (usable or groups).items():
+        if not any(each.slots for each in dialogues if each.split in ("", "train")):
+            raise InputError(
+                f"{source.path}: '{task}' has no training dialogue with a filled slot."
+            )
+    return usable
+
+
+def split_groups(groups: _Groups, tracker: Tracker) -> tuple[Task, ...]:
+    """A task of each named group, with train and dev sets that respect the tracker's past.
+
+    A task keeps the spelling of its name that the tracker knows. Corrections are all learned.
+    """
+    known = {name_key(task.name): task.name for task in tracker.tasks}
+    named: dict[str, list[Dialogue]] = {}
+    for name, dialogues in groups.items():
+        named.setdefault(known.setdefault(name_key(name), name), []).extend(dialogues)
+    checks = [{*map(text_digest, held)} for held in tracker.checks.values() if held]
+    corrected: set[str] = set()
+    for dialogues in named.values():
+        digests = {*map(text_digest, dialogues)}
+        # What holds a whole check set is the old data again, and would leave the gate nothing.
+        if are_corrections(dialogues, tracker.slots) and not any(c <= digests for c in checks):
+            corrected |= digests
+    trained = corrected.union(*(task.digests for task in tracker.tasks))
+    reserved = set().union(*checks) - corrected
+    return split_tasks(named, test=False, trained=trained, reserved=reserved)

@@ -1,0 +1,169 @@
+"""A run's folder: one writer at a time, resumable, and never overwritten."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import cattrs
+import tomli_w
+from attrs import Factory, define, evolve
+from filelock import FileLock, Timeout
+
+from dst_cl._version import __version__
+from dst_cl.config.history import with_former_defaults
+from dst_cl.config.layers import read_layer
+from dst_cl.data.documents import FORMAT, read_document
+from dst_cl.data.files import reading
+from dst_cl.errors import InputError
+from dst_cl.evaluation.predictions import Prediction
+from dst_cl.model.storage.atomic import remove_drafts, write_json, write_text
+from dst_cl.registry import Registry
+from dst_cl.workflows.arguments import TABLE_OPTIONS, Layer
+from dst_cl.workflows.run.results import Results, StepResult
+
+# These may change on resuming. Fingerprints identify the data and the --from model instead.
+MAY_CHANGE = (
+    *("data", "from_model", "device", "encoding", "micro_batch_size", "teacher_cache_mb"),
+    *("checkpoint_seconds", "schema", *TABLE_OPTIONS),
+)
+
+
+@define
+class Journal:
+    """What identifies an unfinished run, and the steps that it has finished."""
+
+    config: dict[str, Any]
+    fingerprint: str
+    from_fingerprint: str = ""
+    start: dict[str, float] = Factory(dict)
+    steps: list[StepResult] = Factory(list)
+    versions: dict[str, str] = Factory(lambda: {"dst-cl": __version__})
+    predictions: dict[str, list[Prediction]] = Factory(dict)
+    """Of independent tasks, whose trackers are not kept."""
+    format: int = FORMAT
+    first_format: int = 1
+    """The format of the release that began the run."""
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config = path / "config.toml"
+        self.model = path / "model"
+        self.predictions = path / "predictions.jsonl"
+        self.analysis = path / "analysis.json"
+        self.results = path / "results.json"
+        self._checkpoint = path / "checkpoint"
+        self._journal = self._checkpoint / "journal.json"
+
+    def model_after(self, steps: int) -> Path:
+        return self._checkpoint / f"model-{steps}"
+
+    def latest_model(self, journal: Journal) -> Path | None:
+        """The model after the journal's last step, if it has one."""
+        if not journal.steps:
+            return None
+        return self.model if self.model.exists() else self.model_after(len(journal.steps))
+
+    def epoch_of(self, step: int) -> Path:
+        return self._checkpoint / f"epoch-{step}.safetensors"
+
+    @property
+    def is_resumable(self) -> bool:
+        return self._journal.exists() and not self.results.exists()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The operating system holds the lock, so it is released even if the process is killed."""
+        lock = FileLock(self.path / ".lock")
+        with reading(self.path, "a folder to write to"):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(timeout=0)
+            except Timeout as error:
+                raise InputError(
+                    f"Another run is using {self.path}. Choose another --out."
+                ) from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def check_free(self, resume: bool) -> None:
+        """Refuse a folder in which a run would overwrite something."""
+        if self.results.exists():
+            if not resume:
+                raise InputError(f"{self.path} holds a finished run. Choose another --out.")
+        elif self._journal.exists():
+            if not resume:
+                raise InputError(
+                    f"{self.path} holds an unfinished run. Add --resume, or choose another --out."
+                )
+        else:
+            written = (self.config, self.model, self.predictions, self.analysis)
+            foreign = [each for each in written if each.exists()]
+            if taken := [*foreign, *self._checkpoint.glob("[!.]*")]:
+                raise InputError(f"A run would overwrite {taken[0]}. Choose another --out.")
+
+    def recorded_settings(self, registry: Registry) -> Layer:
+        """The settings of the run here, if a release with other defaults began it."""
+        if (found := self._record()) is None:
+            return {}
+        config = with_former_defaults(found.config, registry)
+        if found.first_format == FORMAT and config == found.config:
+            return {}
+        layer = read_layer(config)
+        return {key: value for key, value in layer.items() if key not in MAY_CHANGE}
+
+    def _record(self) -> Results | Journal | None:
+        if self.results.exists():
+            return Results.load(self.path)
+        if self._journal.exists():
+            return read_document(self._journal, Journal, "a checkpoint")
+        return None
+
+    def earlier(self, begun: Journal, registry: Registry) -> Results | Journal | None:
+        """What an earlier attempt at this same run left. Any other run is refused."""
+        if (found := self._record()) is None:
+            return None
+        same_release = (found.versions.get("dst-cl"), found.first_format) == (__version__, FORMAT)
+        before, now = (
+            read_layer(with_former_defaults(found.config, registry)),
+            read_layer(begun.config),
+        )
+        changes = [
+            f"{key} was {before.get(key, 'unset')!r} and is now {now.get(key, 'unset')!r}"
+            for key in {**before, **now}
+            # A later release may add settings.
+            if (key in before or same_release)
+            and key not in MAY_CHANGE
+            and before.get(key) != now.get(key)
+        ]
+        if changes:
+            raise InputError(
+                f"Cannot resume {self.path} with other settings: {'; '.join(changes[:4])}."
+            )
+        if found.fingerprint != begun.fingerprint:
+            raise InputError(f"Cannot resume {self.path}: the data has changed since it began.")
+        if found.from_fingerprint != begun.from_fingerprint:
+            raise InputError(f"Cannot resume {self.path}: it began from another model.")
+        return found
+
+    def commit(self, journal: Journal) -> None:
+        """Make `journal` the point to resume from, and delete what that does not need."""
+        write_json(self._journal, cattrs.unstructure(evolve(journal, format=FORMAT)))
+        write_text(self.config, tomli_w.dumps(journal.config))
+        steps = len(journal.steps)
+        remove_drafts(self.path)
+        for entry in self._checkpoint.iterdir():
+            if entry not in (self._journal, self.model_after(steps), self.epoch_of(steps)):
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+
+    def finish(self, results: Results) -> None:
+        """`results.json` comes last, because it is what marks a run as finished."""
+        if not self.model.exists():
+            self.model_after(len(results.steps)).rename(self.model)
+        write_json(self.results, results.to_dict())
+        shutil.rmtree(self._checkpoint)

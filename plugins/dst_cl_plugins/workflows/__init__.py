@@ -1,1 +1,0 @@
-"""`run` and `learn`, which drive `dst_cl.Pipeline` as a third party's workflow would."""
