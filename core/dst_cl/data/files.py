@@ -3,7 +3,6 @@
 import gzip
 import json
 import os
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -24,7 +23,6 @@ File = Path | zipfile.Path
 PathLike = str | os.PathLike[str]
 
 _BOM = "\ufeff"
-_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 @contextmanager
@@ -47,40 +45,26 @@ def reading(where: File | str, what: str) -> Iterator[None]:
         raise InputError(f"{where}: not {what}: {error}.") from error
 
 
-def _undecodable(where: File | str, encoding: str | None) -> InputError:
-    if encoding is None:
-        return InputError(f"{where}: not UTF-8 text. Save it as UTF-8.")
-    return InputError(
-        f"{where}: not {encoding} text. Name the file's encoding with --encoding, such as "
-        "--encoding cp1252 or --encoding utf-16."
-    )
-
-
 @contextmanager
 def _opened(path: File, encoding: str | None) -> Iterator[TextIO]:
-    """Bad bytes become surrogates, so that `_decoded` can name their line."""
+    zipped = isinstance(path, Path) and path.suffix.lower() == ".gz"
+    opener: Any = partial(gzip.open, str(path), "rt") if zipped else path.open
     with reading(path, "text"):
         try:
-            zipped = isinstance(path, Path) and path.suffix.lower() == ".gz"
-            opener: Any = partial(gzip.open, str(path), "rt") if zipped else path.open
-            file = opener(encoding=encoding or ENCODING, errors="surrogateescape", newline="")
+            with opener(encoding=encoding or ENCODING, newline="") as file:
+                yield file
         except LookupError as error:
             raise InputError(f"'{encoding}' is no text encoding that --encoding takes.") from error
-        with file:
-            try:
-                yield file
-            except UnicodeError as error:
-                raise _undecodable(path, encoding) from error
-            except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-                raise InputError(f"{path}: not a whole compressed file: {error}.") from error
+        except UnicodeError as error:
+            fix = "Name its encoding, as in --encoding cp1252" if encoding else "Save it as UTF-8"
+            raise InputError(f"{path}: not {encoding or 'UTF-8'} text. {fix}.") from error
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(f"{path}: not a whole compressed file: {error}.") from error
 
 
-def _decoded(text: str, path: File, line: int, encoding: str | None, limit: int) -> str:
+def _limited(text: str, path: File, line: int, limit: int) -> str:
     if len(text) > limit:
         raise InputError(f"{path}, line {line}: goes on past the limit of {limit:,} characters.")
-    if not text.isascii() and (bad := _UNDECODED.search(text)):
-        line += text.count("\n", 0, bad.start())
-        raise _undecodable(f"{path}, line {line}", encoding)
     return text.removeprefix(_BOM)
 
 
@@ -88,7 +72,7 @@ def read_lines(path: File, encoding: str | None = None) -> Iterator[str]:
     """Each line with its ending. Give `encoding` only if the user could have set `--encoding`."""
     with _opened(path, encoding) as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
-            yield _decoded(line, path, number, encoding, MAX_LINE)
+            yield _limited(line, path, number, MAX_LINE)
 
 
 def read_start(path: File, encoding: str | None = None) -> str:
@@ -100,7 +84,7 @@ def read_start(path: File, encoding: str | None = None) -> str:
 def read_text(path: File, encoding: str | None = None) -> str:
     with _opened(path, encoding) as file:
         pieces = islice(iter(partial(file.read, MAX_LINE), ""), MAX_WHOLE // MAX_LINE + 1)
-        return _decoded("".join(pieces), path, 1, encoding, MAX_WHOLE)
+        return _limited("".join(pieces), path, 1, MAX_WHOLE)
 
 
 def read_json(path: File, encoding: str | None = None) -> Any:

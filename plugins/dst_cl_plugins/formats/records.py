@@ -1,17 +1,14 @@
 """JSON records, one by one, each with the line to name in an error."""
 
 import json
-import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from dst_cl import InputError, read_lines, read_start, read_text, reading
+from dst_cl import read_lines, read_start, read_text, reading
 
 File = Path | zipfile.Path
-
-_SPACE = re.compile(r"\s*")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -31,12 +28,14 @@ DECODER = json.JSONDecoder(
 
 
 def read_records(path: File, encoding: str | None = None) -> Iterator[tuple[str, Any]]:
-    """Each line of JSON Lines, or each item of one JSON array, with its file and line.
+    """Each line of JSON Lines, or each item of one JSON array, with its file and place.
 
     Numbers stay text, so `4.50` is not `4.5`.
     """
     if read_start(path, encoding).startswith("["):
-        yield from _items(read_text(path, encoding), path)
+        with reading(path, "one whole JSON array"):
+            items = DECODER.decode(read_text(path, encoding))
+        yield from ((f"{path}, item {number}", item) for number, item in enumerate(items, 1))
         return
     for number, line in enumerate(read_lines(path, encoding), 1):
         if line.strip():
@@ -47,29 +46,3 @@ def read_records(path: File, encoding: str | None = None) -> Iterator[tuple[str,
                 except json.JSONDecodeError as error:
                     raise ValueError(f"{error.msg}, column {error.pos + 1}") from error
             yield where, record
-
-
-def _items(text: str, path: File) -> Iterator[tuple[str, Any]]:
-    """One by one, so that each knows its line."""
-
-    def after_space(place: int) -> int:
-        found = _SPACE.match(text, place)
-        return found.end() if found else place
-
-    line, counted = 1, 0
-    place = after_space(text.index("[") + 1)
-    more = not text.startswith("]", place)
-    while more:
-        line, counted = line + text.count("\n", counted, place), place
-        where = f"{path}, line {line}"
-        with reading(where, "one whole JSON object"):
-            record, end = DECODER.raw_decode(text, place)
-        yield where, record
-        place = after_space(end)
-        if more := text.startswith(",", place):
-            place = after_space(place + 1)
-    if text[place:].rstrip() != "]":
-        line += text.count("\n", counted, place)
-        raise InputError(
-            f"{path}, line {line}: not one whole JSON array: expected ',' or a last ']'."
-        )

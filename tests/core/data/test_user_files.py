@@ -68,7 +68,7 @@ def test_an_ordinary_file_equals_a_clean_one(read, name):
 @pytest.mark.parametrize("name", ["clean.csv", "clean.jsonl"])
 def test_another_encoding_needs_the_flag_that_the_message_names(read, name, encoding):
     content = ORDINARY[name].encode(encoding)
-    with pytest.raises(InputError, match=rf"{name}, line \d.*--encoding"):
+    with pytest.raises(InputError, match=rf"{name}: not utf-8.*--encoding"):
         read(name, content)
     assert read(name, content, encoding=encoding) == CLEAN
     with pytest.raises(InputError, match="no text encoding"):
@@ -88,7 +88,7 @@ FAULTY = {
     "repeated.csv": (TABLE + ROWS[0], "line 5: two dialogues have the id 'd1'"),
     "empty.jsonl": ("\n", "holds no dialogues"),
     "cut.jsonl": (LINES[:-5], "line 2: not one whole JSON object"),
-    "cut.json": (json.dumps(RECORDS)[:-1], "line 1: not one whole JSON array"),
+    "cut.json": (json.dumps(RECORDS)[:-1], "not one whole JSON array.*line 1"),
     "repeated.jsonl": (LINES * 2, "line 3: two dialogues have the id 'd1'"),
     "deep.jsonl": (LINES + '{"id":' * 100_000, "line 3: nested too deeply"),
     "long.jsonl": (LINES.replace('"hi"', f'"{"a" * 100_001}"'), "line 2.*limit is 100,000"),
@@ -122,7 +122,7 @@ class TestToml:
     @pytest.mark.parametrize(
         ("content", "message"),
         [
-            (CONFIG.encode("cp1252"), "line 3: not UTF-8"),
+            (CONFIG.encode("cp1252"), "not UTF-8"),
             (CONFIG.encode()[:-2], "not valid TOML"),
             (b"a = 1\na = 2\n", "line 2"),
             (b"a = " + b"[" * 100_000, "nested too deeply"),
@@ -146,7 +146,7 @@ class TestToml:
 words = st.text(st.characters(codec="utf-8", exclude_characters="\ufeff"), max_size=8)
 values = words.filter(lambda value: value.strip().lower() != "null")
 turns = st.builds(
-    Turn, system=words, user=words, state=st.dictionaries(st.sampled_from(["a-x", "b-y"]), values)
+    Turn, system=values, user=words, state=st.dictionaries(st.sampled_from(["a-x", "b-y"]), values)
 )
 dialogues = st.lists(st.lists(turns, min_size=1, max_size=3), min_size=1, max_size=3).map(
     lambda drawn: [Dialogue(f"0{n}", each) for n, each in enumerate(drawn)]
@@ -163,7 +163,8 @@ def test_a_table_round_trips_through_json_lines(registry, drawn, delimiter):
             for t in each.turns:
                 writer.writerow([each.id, t.system, t.user, *map(t.values.get, ["a-x", "b-y"])])
     Path("d.jsonl").unlink(missing_ok=True)
-    assert dst_cl.convert_data("d.csv", "d.jsonl", registry=registry) == len(drawn)
+    options = {"registry": registry, "slot_columns": ["a-x", "b-y"]}
+    assert dst_cl.convert_data("d.csv", "d.jsonl", **options) == len(drawn)
     assert [*dst_cl.read_dialogues("d.jsonl", registry=registry)] == drawn
 
 

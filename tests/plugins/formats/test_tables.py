@@ -62,7 +62,7 @@ def log(column, cell, count=40, wish=lambda n: ""):
 
 METADATA = {
     "when": lambda n, turn: f"2026-01-01T10:{n:02}:{turn:02}",
-    "taxi-opened": lambda n, _: f"2026-01-01 10:{n:02}",
+    "opened-at": lambda n, _: f"2026-01-01 10:{n:02}",
     "contact": lambda n, turn: f"c{n}@example.com" * (turn > 0 and n % 2),
     "Kunde": lambda n, _: f"K{7000 + n}",
     "took": lambda n, turn: 100 + 7 * n + turn,
@@ -84,18 +84,25 @@ def test_a_logs_own_column_is_refused_until_it_is_ignored_or_vouched_for(column)
     assert len(read(name, labelled=False)) == 40
 
 
-def test_in_a_few_dialogues_the_name_decides():
-    with pytest.raises(InputError, match="--ignore-column userId"):
-        read(log("userId", lambda n, _: f"u{n}", count=2))
-    assert "taxi-class" in slots(read(log("taxi-class", lambda n, _: f"u{n}", count=2)))
+@pytest.mark.parametrize("column", ["userId", "user-agent"])
+def test_a_few_dialogues_are_judged_as_many_are(column):
+    with pytest.raises(InputError, match=f"--ignore-column {column}"):
+        read(log(column, lambda n, _: f"u{n}", count=2))
+
+
+def test_a_name_of_several_words_may_hide_a_domain():
+    name = table([[*HEADER[:3], "Taxi To", "Taxi People"], *ROWS])
+    with pytest.raises(InputError, match="are slots: Taxi To, Taxi People"):
+        read(name)
+    assert slots(read(table([[*HEADER[:3], "To", "People"], *ROWS]))) == {"to", "people"}
 
 
 WISHES = ["in something fancy", "as cheaply as you can", "in a posh car", "on a budget"]
 UNSPELLED_SLOTS = {
-    "arrives": lambda n, turn: ["", "", str(n % 2 == 0)][turn],
-    "has-a-default": lambda n, turn: str(turn == 2 and n % 3 == 0),
-    "opens": lambda n, _: ["premium", "economy"][n % 2],
-    "sometimes-opens": lambda n, _: ["true", ""][n % 2],
+    "taxi-arrives": lambda n, turn: ["", "", str(n % 2 == 0)][turn],
+    "taxi-has a default": lambda n, turn: str(turn == 2 and n % 3 == 0),
+    "taxi-opens": lambda n, _: ["premium", "economy"][n % 2],
+    "taxi-sometimes_opens": lambda n, _: ["true", ""][n % 2],
     "taxi-channel": lambda n, _: ["premium", "economy"][n % 2],
     "taxi-leave_at": lambda n, turn: f"2027-03-01T{n % 24:02}:00" * (turn > 0),
 }

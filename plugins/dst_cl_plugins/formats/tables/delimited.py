@@ -19,13 +19,11 @@ def read_delimited(path: Path, encoding: str) -> Iterator[Row]:
     top = list(islice(lines, ROWS_ABOVE_HEADER + 1))
     if not any(map(str.strip, top)):
         return iter(())
-    above, delimiter = find_header(
-        {
-            (number, delimiter): [name.strip(' "\r\n') for name in line.split(delimiter)]
-            for number, line in enumerate(top)
-            for delimiter in _DELIMITERS
-        }
-    )
+    above = find_header({n: re.split(f'[{_DELIMITERS}"]', line) for n, line in enumerate(top)})
+    try:
+        delimiter = csv.Sniffer().sniff(top[above][:4096], _DELIMITERS).delimiter
+    except csv.Error as error:
+        raise InputError(f"{path}: has no header with the columns dialogue_id and user.") from error
     return _rows(chain(top[above:], lines), delimiter, path, above)
 
 

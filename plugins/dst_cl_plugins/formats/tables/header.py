@@ -4,12 +4,11 @@ import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from difflib import get_close_matches
 from typing import TypeVar
 
 from attrs import frozen
 
-from dst_cl import InputError, Source, domain_of
+from dst_cl import InputError, Source
 
 logger = logging.getLogger(__name__)
 
@@ -85,9 +84,6 @@ def read_columns(header: Row, source: Source) -> Columns:
         return Columns(names, roles, {}, ())
 
     others = {place: key for place, key in keys.items() if place not in roles.values()}
-    for name in ignored - {*map(_key, names)} - {""}:
-        if close := get_close_matches(name, {*others.values()} - vouched, n=1, cutoff=0.85):
-            logger.warning("%s: no column '%s' to ignore. Is it '%s'?", where, name, close[0])
     slots: dict[str, int] = {}
     undeclared = []
     for place, key in others.items():
@@ -103,14 +99,6 @@ def read_columns(header: Row, source: Source) -> Columns:
         logger.warning("%s: not in the schema, so not read: %s.", where, ", ".join(undeclared))
     presumed = [] if source.slots else [slot for slot in slots if _key(slot) not in vouched]
     return Columns(names, roles, slots, presumed)
-
-
-def warn_of_missing_domains(columns: Columns, where: str) -> None:
-    plain = [slot for slot in columns.presumed if not domain_of(slot)]
-    if plain and any(map(domain_of, columns.slots)):
-        logger.warning(
-            "%s: these name no domain, but are read as slots: %s.", where, ", ".join(plain)
-        )
 
 
 def _roles(keys: Mapping[int, str], slots: set[str], header: Row) -> dict[str, int]:

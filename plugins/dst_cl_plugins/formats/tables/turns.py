@@ -5,19 +5,12 @@ import re
 import shlex
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 from attrs import frozen
 
-from dst_cl import MAX_TURNS, Dialogue, InputError, Source
-from dst_cl_plugins.formats.tables.header import (
-    Columns,
-    Row,
-    read_columns,
-    warn_of_missing_domains,
-)
-from dst_cl_plugins.formats.tables.metadata import SAMPLE, metadata_columns
+from dst_cl import DONTCARE, MAX_TURNS, Dialogue, InputError, Source, domain_of
+from dst_cl_plugins.formats.tables.header import Columns, Row, read_columns
 
 logger = logging.getLogger(__name__)
 
@@ -51,27 +44,22 @@ def read_table(rows: Callable[[], Iterator[Row]], source: Source) -> Iterator[Di
     second_pass = rows()
     next(second_pass)
     grouped = _grouped(_turns(second_pass, columns, source), lengths)
-    dialogues = source.parse(_records(grouped, source))
-
-    sample = [*islice(dialogues, SAMPLE if columns.presumed else 0)]
-    if found := metadata_columns(sample, columns.presumed):
-        raise _not_slots(found, columns, header[0])
-    warn_of_missing_domains(columns, header[0])
-    yield from sample
-    yield from dialogues
-
-
-def _not_slots(reasons: dict[str, str], columns: Columns, where: str) -> InputError:
-    names = {slot: columns.names[columns.slots[slot]].strip() for slot in reasons}
-    listed = "; ".join(f"'{names[slot]}' {reason}" for slot, reason in reasons.items())
-    flags = _flags("--ignore-column", names.values())
-    system = " The system's words belong in a column named 'system'."
-    return InputError(
-        f"{where}: some columns hold values that the dialogues do not say, and look like no slots: "
-        f"{listed}. Leave them out with {flags}, or keep one with --slot-column NAME."
-        + system
-        * ("system" not in columns.roles)
-    )
+    said: set[str] = set()
+    unsaid: set[str] = set()
+    for dialogue in source.parse(_records(grouped, source)):
+        for slot, (value, *_) in dialogue.labels if columns.presumed else ():
+            if value.lower() != DONTCARE:
+                (said if any(turn.spells(value) for turn in dialogue.turns) else unsaid).add(slot)
+        yield dialogue
+    domains = {*map(domain_of, said | (columns.slots.keys() - {*columns.presumed}))} - {""}
+    others = (slot for slot in columns.presumed if domain_of(slot) not in domains)
+    if unclear := [s for s in others if s in unsaid or (" " in s and not domain_of(s))]:
+        names = [columns.names[columns.slots[slot]].strip() for slot in unclear]
+        raise InputError(
+            f"{header[0]}: cannot tell whether these columns are slots: {', '.join(names)}. Leave "
+            f"them out with {_flags('--ignore-column', names)}, or keep one with --slot-column "
+            "NAME or a --schema. A slot's column is named as domain-slot, such as taxi-time."
+        )
 
 
 def _flags(option: str, values: Iterable[str]) -> str:
