@@ -15,11 +15,11 @@ from dst_cl._version import __version__ as __version__
 if TYPE_CHECKING:
     from dst_cl.api.pipeline import Pipeline as Pipeline
     from dst_cl.config.benchmarks import load_schema as load_schema
-    from dst_cl.config.history import with_former_defaults as with_former_defaults
     from dst_cl.config.layers import read_layer as read_layer
     from dst_cl.config.plan import Plan as Plan
     from dst_cl.config.plan import make_plan as make_plan
     from dst_cl.config.settings import TableOptions as TableOptions
+    from dst_cl.config.upgrade import with_former_defaults as with_former_defaults
     from dst_cl.data.dialogues import DONTCARE as DONTCARE
     from dst_cl.data.dialogues import SPLITS as SPLITS
     from dst_cl.data.dialogues import Dialogue as Dialogue

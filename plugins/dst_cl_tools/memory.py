@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Literal
 
 from attrs import frozen
@@ -11,7 +10,7 @@ from filelock import FileLock
 from dst_cl.data.dialogues import ByTask, Dialogue
 from dst_cl.errors import InputError
 from dst_cl.model.storage.dialogues import read_stored, write_stored
-from dst_cl.model.storage.models import read_manifest
+from dst_cl.model.storage.manifest import read_manifest
 
 
 @frozen
@@ -22,8 +21,8 @@ class StoredDialogue:
 
 def list_memory(model: str | os.PathLike[str]) -> list[StoredDialogue]:
     """Every dialogue in a model: its memory, and then its check sets."""
-    folder, manifest = read_manifest(Path(model).expanduser())
-    return _listed(*read_stored(folder, manifest["format"]))
+    folder, _ = read_manifest(model)
+    return _listed(*read_stored(folder))
 
 
 def remove_from_memory(
@@ -33,14 +32,14 @@ def remove_from_memory(
 
     If any id is not there, nothing is erased. The weights keep what they learned.
     """
-    folder, manifest = read_manifest(Path(model).expanduser())
+    folder, _ = read_manifest(model)
     wanted = {ids} if isinstance(ids, str) else {*ids}
 
     def goes(dialogue: Dialogue) -> bool:
         return dialogue.id in wanted and task in (None, dialogue.task)
 
     with FileLock(folder / ".lock"):  # A concurrent removal must not restore these.
-        stored = read_stored(folder, manifest["format"])
+        stored = read_stored(folder)
         erased = [each for each in _listed(*stored) if goes(each.dialogue)]
         if missing := sorted(wanted - {each.dialogue.id for each in erased}):
             where = "" if task is None else f" in the task '{task}'"

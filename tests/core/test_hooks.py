@@ -201,23 +201,24 @@ class TestMicroBatches:
 
 @frozen
 class DesignOptions:
-    design: int = 2
     starter: str = "general"
 
 
 class OldDesign(ToyBackbone):
-    name = "toy"
+    name = "toy-v1"
     Options = DesignOptions
-    former_defaults: ClassVar = {"design": 1, "starter": "none"}
+    former_defaults: ClassVar = {"starter": "none"}
 
 
-class NewDesign(OldDesign):
+class NewDesign(ToyBackbone):
     """The toy backbone of a later release."""
 
+    Options = DesignOptions
     defaults: ClassVar = {**ToyBackbone.defaults, "lr": 0.01}
 
-    def __new__(cls, **options):
-        return OldDesign(**options) if options.get("design") == 1 else super().__new__(cls)
+    @classmethod
+    def upgraded(cls, record):
+        return dict(record) if "starter" in record else {**record, "name": "toy-v1"}
 
     @classmethod
     def options_for_benchmark(cls, options, domains, explicit):
@@ -232,28 +233,23 @@ class TestALaterRelease:
             each for each in registry.entries() if each.component is not ToyBackbone
         )
         known.add(NewDesign)
+        known.add(OldDesign)
         return known
 
     def test_a_stored_model_has_the_former_defaults(self, run, later):
         old = run(tasks="taxi", epochs=1)
         assert type(Tracker.load(old.folder, registry=later).backbone) is OldDesign
         config = run(from_model=old.folder, registry=later, epochs=1).config
-        assert (config["backbone"]["design"], config["lr"]) == (1, 0.05)
+        assert (config["backbone"], config["lr"]) == ({"name": "toy-v1", "starter": "none"}, 0.05)
 
     def test_a_stored_run_has_them_with_the_same_command(self, run, later):
         old = run(tasks="taxi", epochs=1, out="old")
-        assert run(tasks="taxi", epochs=1, out="old", resume=True, registry=later) == old
-        with pytest.raises(InputError, match="design was 1 and is now 2"):
-            run(
-                "toy",
-                {"backbone.design": 2},
-                tasks="taxi",
-                epochs=1,
-                out="old",
-                resume=True,
-                registry=later,
-            )
-        assert same_weights(old, run(NewDesign(design=1), tasks="taxi", epochs=1, registry=later))
+        again = {"tasks": "taxi", "epochs": 1, "out": "old", "resume": True, "registry": later}
+        assert run(**again).steps == old.steps
+        assert dst_cl.run(out="old", resume=True, registry=later).steps == old.steps
+        with pytest.raises(InputError, match="starter was 'none' and is now 'mine'"):
+            run(**again, starter="mine")
+        assert same_weights(old, run("toy-v1", tasks="taxi", epochs=1, registry=later))
 
     @pytest.mark.parametrize(
         ("tasks", "asked", "recorded"),

@@ -28,6 +28,7 @@ from dst_cl.config.layers import (
 )
 from dst_cl.config.recipe import Recipe, build_recipe, described
 from dst_cl.config.settings import Settings
+from dst_cl.config.upgrade import follow_renames
 from dst_cl.data.dialogues import domains_of
 from dst_cl.data.schema import Schema
 from dst_cl.data.streams import Stream, slots_of
@@ -99,8 +100,9 @@ def make_plan(
     def layer(settings: Mapping[str, Any]) -> Layer:
         return name_objects(flatten(settings), registry)
 
-    flags = layer(flags)
-    model, given = model or {}, merge([recorded or {}, layer(file), flags])
+    model, recorded = model or {}, recorded or {}
+    file, flags = (follow_renames(layer(e), model | recorded, registry) for e in (file, flags))
+    given = merge([recorded, file, flags])
     chosen = merge([model, given])
     _settings(chosen)  # Reports a mistyped setting before the data is read.
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -40,9 +41,9 @@ def check_seal(document: Any, path: Path, format: int) -> None:
         raise InputError(f"{path.parent}: damaged: {path.name} has changed since it was saved.")
 
 
-def read_document(path: Path, kind: type[T], what: str) -> T:
-    """Read a document into the attrs class `kind`. `what` describes it in errors."""
+def read_document(path: Path, kind: type[T], what: str, upgrade: Callable[[Any], Any] = dict) -> T:
+    """Read a document, through `upgrade`, into the attrs class `kind`. Errors call it `what`."""
     document = read_json(path)
     check_format(document, path)
     with reading(path, what):
-        return converter.structure(document, kind)
+        return converter.structure(upgrade(document), kind)

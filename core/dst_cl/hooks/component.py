@@ -101,3 +101,12 @@ class Component:
         super().__init__()
         owner = f"{getattr(self, 'name', type(self).__name__)} {self.kind}"
         self.options: Any = fill_options(self.Options, options, owner)
+
+    @classmethod
+    def upgraded(cls, record: Mapping[str, Any]) -> dict[str, Any]:
+        """Return a stored record of this component, its `name` and options, as it reads today.
+
+        The default fills in `former_defaults`. An override may also rename or drop options, or
+        give the `name` of another registered component of its kind, which then opens the record.
+        """
+        return {**record, **{k: v for k, v in cls.former_defaults.items() if k not in record}}

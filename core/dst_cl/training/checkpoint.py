@@ -14,15 +14,15 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from dst_cl.config.recipe import Recipe
+from dst_cl.config.upgrade import upgrade
 from dst_cl.errors import InputError
 from dst_cl.model.storage.tensors import host_copy, load_tree, save_tree
 from dst_cl.model.tracker import Tracker
+from dst_cl.registry import Registry
 from dst_cl.training.processes import ProcessGroup
 from dst_cl.training.schedule import Schedule
 
 logger = logging.getLogger(__name__)
-
-_FORMAT_1_KEYS = {"course": "schedule", "effort": "stats", "regularizers": "components"}
 
 
 @define
@@ -112,8 +112,7 @@ class Checkpointer:
             return None
         if not all(found):
             raise InputError(f"To resume, every machine must be able to read {self.path}.")
-        tree = load_tree(self.path, self.tracker.device)
-        saved = {_FORMAT_1_KEYS.get(key, key): value for key, value in tree.items()}
+        saved = upgrade(load_tree(self.path, self.tracker.device), Registry())
         if not all(self.ranks.all_gather(saved.get("frozen", self._frozen) == self._frozen)):
             logger.warning("The frozen weights are not the checkpoint's, so its task begins again.")
             return None

@@ -88,7 +88,7 @@ class _Planner:
             model = models.get(variant.source) or model_layer(
                 settings.get("from_model"), self._registry
             )
-            plan, _ = self._plan(settings, model, name)
+            plan, _ = self._plan(settings, model, name, {})
             models[name] = flatten({"backbone": described(plan.backbone)})
 
             leaf = f"{'' if order is None else f'order-{order}-'}seed-{plan.settings.seed}"
@@ -110,14 +110,11 @@ class _Planner:
         model = expected_model if waits else model_layer(source, self._registry)
         folder = RunFolder(cell.folder)
         recorded = folder.recorded_settings(self._registry)
-        plan, fingerprint = self._plan(merge([recorded, cell.settings]), model, str(cell.label))
+        plan, fingerprint = self._plan(cell.settings, model, str(cell.label), recorded)
         config = plan.config()
         folder.check_free(resume=True)
         if not waits:
-            folder.earlier(
-                Journal(config, fingerprint, model_fingerprint(plan)),
-                self._registry,
-            )
+            folder.earlier(Journal(config, fingerprint, model_fingerprint(plan)), self._registry)
         if waits or not folder.results.exists():
             self._unfinished.add(cell.folder)
 
@@ -131,16 +128,16 @@ class _Planner:
             )
         return evolve(cell, finished=cell.folder not in self._unfinished)
 
-    def _plan(self, settings: Layer, model: Layer, name: str) -> tuple[Plan, str]:
+    def _plan(self, settings: Layer, model: Layer, name: str, recorded: Layer) -> tuple[Plan, str]:
         """A run's plan, and the fingerprint of its data."""
         chosen = {
             key: value
-            for key, value in (model | settings).items()
+            for key, value in (model | merge([recorded, settings])).items()
             if key == "backbone.name" or key.partition(".")[0] in _OF_THE_STREAM
         }
         stream, fingerprint = self._stream(json.dumps(chosen, sort_keys=True, default=str))
         try:
-            return make_plan(settings, {}, self._registry, model, stream), fingerprint
+            return make_plan(settings, {}, self._registry, model, stream, recorded), fingerprint
         except InputError as error:
             raise type(error)(f"{name}: {error}" if name else error) from error
 

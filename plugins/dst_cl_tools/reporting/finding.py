@@ -6,9 +6,8 @@ from functools import cache
 from glob import glob
 from pathlib import Path
 
-from attrs import evolve, frozen
+from attrs import frozen
 
-from dst_cl.config.history import with_former_defaults
 from dst_cl.errors import InputError
 from dst_cl.registry import Registry
 from dst_cl.workflows.run.folder import RunFolder
@@ -35,8 +34,7 @@ def find_runs(folders: Sequence[Path]) -> list[Found]:
     manifest_in, registry = cache(Manifest.load), Registry.installed()
 
     def found(folder: Path) -> tuple[tuple[Path, int], Found]:
-        results, place = Results.load(folder), folder.absolute()
-        results = evolve(results, config=with_former_defaults(results.config, registry))
+        results, place = Results.load(folder, registry), folder.absolute()
         model, records = results.from_fingerprint[:8], records_of(results)
         for above in (each for each in place.parents if (each / MANIFEST).is_file()):
             manifest, name = manifest_in(above), place.relative_to(above).as_posix()

@@ -7,6 +7,7 @@ from dst_cl.data.documents import check_seal, sealed
 from dst_cl.data.files import read_json, reading
 from dst_cl.data.records import from_record, to_record
 from dst_cl.model.storage.atomic import write_json
+from dst_cl.model.storage.manifest import read_manifest
 
 STORED = "dialogues.json"
 
@@ -19,10 +20,10 @@ def write_stored(folder: Path, memory: ByTask, checks: ByTask) -> None:
     write_json(folder / STORED, sealed(document))
 
 
-def read_stored(folder: Path, format: int = 1) -> tuple[ByTask, ByTask]:
-    """The memory, and the check sets, of a model of that format. Later ones demand a checksum."""
+def read_stored(folder: Path) -> tuple[ByTask, ByTask]:
+    """Return a model's memory and check sets. Its manifest says which format they must have."""
     document = read_json(folder / STORED)
-    check_seal(document, folder / STORED, format)
+    check_seal(document, folder / STORED, read_manifest(folder)[1]["format"])
     with reading(folder / STORED, "a model's dialogues"):
         memory, checks = (
             {task: tuple(map(from_record, records)) for task, records in document[use].items()}

@@ -8,10 +8,10 @@ import torch
 from attrs import asdict, define, field, frozen
 
 from dst_cl._version import __version__
-from dst_cl.config.history import with_former_defaults
+from dst_cl.config.upgrade import upgrade
 from dst_cl.data.dialogues import ByTask
-from dst_cl.data.documents import FORMAT, check_format, check_seal, converter, sealed
-from dst_cl.data.files import PathLike, read_json, reading
+from dst_cl.data.documents import FORMAT, converter, sealed
+from dst_cl.data.files import PathLike, reading
 from dst_cl.data.schema import Schema
 from dst_cl.data.slot_names import SlotNames
 from dst_cl.data.streams import LearnedTask, Protocol, slots_of
@@ -23,10 +23,9 @@ from dst_cl.hooks.transform import Transform
 from dst_cl.model.architecture import Architecture
 from dst_cl.model.storage.atomic import check_free, staged, write_json
 from dst_cl.model.storage.dialogues import read_stored, write_stored
+from dst_cl.model.storage.manifest import MANIFEST, read_manifest
 from dst_cl.model.storage.tensors import load_tree, load_weights, save_tree, save_weights
 from dst_cl.registry import Registry
-
-_MANIFEST = "model.json"
 
 
 @define(eq=False, repr=False, kw_only=True)
@@ -73,7 +72,7 @@ def write_model(folder: Path, model: SavedModel) -> None:
         "calibration": model.calibration,
         "names": converter.unstructure(model.names),
     }
-    with staged(folder, last=_MANIFEST) as draft:
+    with staged(folder, last=MANIFEST) as draft:
         (draft / "backbone").mkdir(parents=True)
         model.backbone.save(draft / "backbone")
         save_weights(draft / "weights.safetensors", model.backbone.state_dict())
@@ -81,33 +80,12 @@ def write_model(folder: Path, model: SavedModel) -> None:
         files = sorted(filter(Path.is_file, draft.rglob("*")))
         checksums = {file.relative_to(draft).as_posix(): _checksum(file) for file in files}
         write_stored(draft, model.memory, model.checks)
-        write_json(draft / _MANIFEST, sealed({**manifest, "checksums": checksums}))
+        write_json(draft / MANIFEST, sealed({**manifest, "checksums": checksums}))
 
 
 def _checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def read_manifest(folder: Path) -> tuple[Path, Any]:
-    """The model's own folder, and its manifest. `folder` may also be a finished run's."""
-    for candidate in (folder, folder / "model"):
-        if (candidate / _MANIFEST).is_file():
-            manifest = read_json(candidate / _MANIFEST)
-            check_format(manifest, candidate / _MANIFEST)
-            check_seal(manifest, candidate / _MANIFEST, manifest["format"])
-            return candidate, _from_format_1(manifest) if manifest["format"] == 1 else manifest
-    raise InputError(f"{folder}: not a saved model, since it holds no {_MANIFEST}.")
-
-
-def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
-    renamed = {"habits": "training_settings"}
-    return {
-        "schema": {},
-        "transforms": {},
-        "joined_after": {},
-        **{renamed.get(key, key): value for key, value in manifest.items()},
-    }
 
 
 @frozen(kw_only=True)
@@ -125,20 +103,16 @@ class ModelInfo:
 
     @classmethod
     def read(cls, folder: PathLike, registry: Registry) -> Self:
-        """Of a saved model, or of the model of a finished run."""
-        folder, manifest = read_manifest(Path(folder).expanduser())
+        """Read a saved model, or the model of a finished run."""
+        folder, stored = read_manifest(folder)
         with reading(folder, "a whole model"):
-            stored = {"backbone": dict(manifest["backbone"]), "method": manifest["wrapped_by"]}
-            built = with_former_defaults(stored | {"transform": manifest["transforms"]}, registry)
-            joined = dict(manifest["joined_after"])
+            manifest = upgrade(stored, registry)
             return cls(
-                architecture=Architecture(
-                    built["backbone"], built["method"], built["transform"], joined
-                ),
+                architecture=converter.structure(manifest, Architecture),
                 protocol=fill_options(Protocol, manifest["protocol"], "protocol"),
                 tasks=converter.structure(manifest["tasks"], tuple[LearnedTask, ...]),
                 schema=converter.structure(manifest["schema"], Schema),
-                training_settings=with_former_defaults(manifest["training_settings"], registry),
+                training_settings=manifest["training_settings"],
                 fingerprint=str(manifest["checksums"]["weights.safetensors"]),
             )
 
@@ -151,6 +125,7 @@ def read_model(
     info = ModelInfo.read(folder, registry)
     architecture = architecture or info.architecture
     with reading(folder, "a whole model"):
+        manifest = upgrade(manifest, registry)
         for name, checksum in manifest["checksums"].items():
             if not (folder / name).is_file():
                 raise InputError(f"{folder}: damaged: {name} is missing.")
@@ -164,7 +139,7 @@ def read_model(
             backbone.load_state_dict(load_weights(folder / "weights.safetensors"))
         except RuntimeError as error:
             raise InputError(f"{folder}: the weights do not fit the model. {error}") from error
-        memory, checks = read_stored(folder, manifest["format"])
+        memory, checks = read_stored(folder)
         return SavedModel(
             backbone=backbone.to(device).eval(),
             architecture=architecture,
@@ -176,7 +151,7 @@ def read_model(
             training_settings=info.training_settings,
             regularizer_states=load_tree(folder / "regularizers.safetensors", device),
             schema=info.schema,
-            calibration=converter.structure(manifest.get("calibration", {}), dict[str, Scaling]),
+            calibration=converter.structure(manifest["calibration"], dict[str, Scaling]),
             transforms=transforms,
-            names=converter.structure(manifest.get("names", {}), SlotNames),
+            names=converter.structure(manifest["names"], SlotNames),
         )

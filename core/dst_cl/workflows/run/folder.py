@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,10 @@ from attrs import Factory, define, evolve
 from filelock import FileLock, Timeout
 
 from dst_cl._version import __version__
-from dst_cl.config.history import with_former_defaults
-from dst_cl.config.layers import read_layer
+from dst_cl.config.layers import read_config, read_layer
+from dst_cl.config.upgrade import upgrade, with_former_defaults
 from dst_cl.data.documents import FORMAT, read_document
-from dst_cl.data.files import reading
+from dst_cl.data.files import read_json, reading
 from dst_cl.errors import InputError
 from dst_cl.evaluation.predictions import Prediction
 from dst_cl.model.storage.atomic import remove_drafts, write_json, write_text
@@ -43,7 +44,7 @@ class Journal:
     predictions: dict[str, list[Prediction]] = Factory(dict)
     """Of independent tasks, whose trackers are not kept."""
     format: int = FORMAT
-    first_format: int = 1
+    first_format: int = FORMAT
     """The format of the release that began the run."""
 
 
@@ -107,32 +108,34 @@ class RunFolder:
             if taken := [*foreign, *self._checkpoint.glob("[!.]*")]:
                 raise InputError(f"A run would overwrite {taken[0]}. Choose another --out.")
 
-    def recorded_settings(self, registry: Registry) -> Layer:
-        """The settings of the run here, if a release with other defaults began it."""
-        if (found := self._record()) is None:
-            return {}
-        config = with_former_defaults(found.config, registry)
-        if found.first_format == FORMAT and config == found.config:
-            return {}
-        layer = read_layer(config)
-        return {key: value for key, value in layer.items() if key not in MAY_CHANGE}
+    def read_config(self, registry: Registry) -> dict[str, Any]:
+        """Return `config.toml`, in which a user may have changed the settings that may change."""
+        with reading(self.config, "a run's settings"):
+            return with_former_defaults(read_config(self.config), registry)
 
-    def _record(self) -> Results | Journal | None:
+    def recorded_settings(self, registry: Registry) -> Layer:
+        """Return the settings of the run here, if a release with other defaults began it."""
+        if (found := self._record(registry)) is None:
+            return {}
+        stored = read_json(self.results if isinstance(found, Results) else self._journal)
+        if (found.first_format, found.config) == (FORMAT, stored["config"]):
+            return {}
+        return {k: v for k, v in read_layer(found.config).items() if k not in MAY_CHANGE}
+
+    def _record(self, registry: Registry) -> Results | Journal | None:
         if self.results.exists():
-            return Results.load(self.path)
+            return Results.load(self.path, registry)
         if self._journal.exists():
-            return read_document(self._journal, Journal, "a checkpoint")
+            door = partial(upgrade, registry=registry)
+            return read_document(self._journal, Journal, "a checkpoint", door)
         return None
 
     def earlier(self, begun: Journal, registry: Registry) -> Results | Journal | None:
-        """What an earlier attempt at this same run left. Any other run is refused."""
-        if (found := self._record()) is None:
+        """Return what an earlier attempt at this same run left. Any other run is refused."""
+        if (found := self._record(registry)) is None:
             return None
         same_release = (found.versions.get("dst-cl"), found.first_format) == (__version__, FORMAT)
-        before, now = (
-            read_layer(with_former_defaults(found.config, registry)),
-            read_layer(begun.config),
-        )
+        before, now = read_layer(found.config), read_layer(begun.config)
         changes = [
             f"{key} was {before.get(key, 'unset')!r} and is now {now.get(key, 'unset')!r}"
             for key in {**before, **now}

@@ -1,6 +1,6 @@
 """What a run measured, as `results.json` holds it. Accuracies are percentages."""
 
-import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +8,13 @@ import cattrs
 from attrs import evolve, field, frozen
 from attrs.validators import min_len
 
+from dst_cl.config.upgrade import upgrade
 from dst_cl.data.documents import FORMAT, read_document
+from dst_cl.data.files import PathLike
 from dst_cl.data.streams import Protocol
 from dst_cl.evaluation.calibration import calibration_error
 from dst_cl.evaluation.scorer import Scores
+from dst_cl.registry import Registry
 
 
 @frozen(kw_only=True)
@@ -34,7 +37,7 @@ class StepResult:
 @frozen(kw_only=True)
 class Results:
     format: int = FORMAT
-    first_format: int = 1
+    first_format: int = FORMAT
     """The format of the release that began the run."""
     config: dict[str, Any]
     protocol: Protocol
@@ -82,10 +85,10 @@ class Results:
         return calibration_error(*(each.confidence_bins for each in self.held_out.values()))
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str]) -> "Results":
-        """The results of the finished run in `folder`."""
-        path = Path(folder) / "results.json"
-        results = read_document(path, cls, "a run's results")
+    def load(cls, folder: PathLike, registry: Registry | None = None) -> "Results":
+        """Read the finished run in `folder`. The components of `registry` upgrade its `config`."""
+        door = partial(upgrade, registry=registry or Registry.installed())
+        results = read_document(Path(folder) / "results.json", cls, "a run's results", door)
         return evolve(results, folder=Path(folder))
 
     def to_dict(self) -> dict[str, Any]:

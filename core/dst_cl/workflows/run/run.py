@@ -11,7 +11,6 @@ from dst_cl.api.pipeline import Pipeline
 from dst_cl.config.layers import read_layer
 from dst_cl.config.plan import Plan, make_plan
 from dst_cl.config.settings import TableOptions
-from dst_cl.data.documents import FORMAT
 from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.distiller import Distiller
@@ -93,7 +92,7 @@ def run(
     if folder is not None:
         folder.check_free(resume)
         if resume and config is None and flags.keys() <= {*MAY_CHANGE} and folder.config.exists():
-            config = folder.config
+            config = folder.read_config(registry)
     observers = chosen_observers(observer, registry)
     file = read_layer(config)
     model = model_layer((file | flags).get("from_model"), registry)
@@ -104,12 +103,7 @@ def run(
     compute, ranks = pipeline.compute, pipeline.ranks
     folder = folder or RunFolder(ranks.all_gather(_new_folder(plan))[0])
     resolved = plan.config()
-    begun = Journal(
-        resolved,
-        plan.stream.fingerprint(),
-        model_fingerprint(plan),
-        first_format=FORMAT,
-    )
+    begun = Journal(resolved, plan.stream.fingerprint(), model_fingerprint(plan))
     _check_alike(pipeline, begun)
 
     shown = progress_display(progress and ranks.is_rank_zero)
