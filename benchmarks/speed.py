@@ -32,7 +32,8 @@ import torch
 from attrs import evolve, frozen
 
 import dst_cl
-from dst_cl.commands.allocator import keep_freed_memory
+from dst_cl.model import keep_freed_memory
+from dst_cl_plugins.toolkit import loading_pretrained
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 COLUMNS = (
@@ -144,7 +145,7 @@ def bare_rate(row: Row, shape: tuple[int, int], device: torch.device, bf16: bool
         model, inputs = torch.nn.GRU(400, 400, batch_first=True, bidirectional=True), (*shape, 400)
         batch = torch.randn(inputs, device=device, requires_grad=True)
     else:
-        with dst_cl.loading_pretrained(row.encoder):
+        with loading_pretrained(row.encoder):
             model = AutoModel.from_pretrained(row.encoder, dtype=torch.float32)
         model = model.get_encoder() if model.config.is_encoder_decoder else model
         batch = torch.randint(1000, shape, device=device)

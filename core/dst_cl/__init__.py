@@ -1,19 +1,20 @@
 """Dialogue state trackers that keep learning new domains without forgetting old ones.
 
-The names that are imported below are the public interface. They load on first use, so that
-importing the package does not import PyTorch.
+The public names are those imported below, and those that installed commands export, such as
+`compare`. They load on first use, so that importing the package does not import PyTorch.
 """
 
 import ast
-from importlib import import_module
+from itertools import chain
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from dst_cl._version import __version__ as __version__
+from dst_cl.registry import installed_exports
 
-# This table is the one place where the core names a plugin. `X as X` marks a name as exported.
+# `X as X` marks a name as exported.
 if TYPE_CHECKING:
-    from dst_cl.api.pipeline import Pipeline as Pipeline
     from dst_cl.config.benchmarks import load_schema as load_schema
     from dst_cl.config.layers import read_layer as read_layer
     from dst_cl.config.plan import Plan as Plan
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from dst_cl.config.settings import TableOptions as TableOptions
     from dst_cl.config.upgrade import with_former_defaults as with_former_defaults
     from dst_cl.data.dialogues import DONTCARE as DONTCARE
-    from dst_cl.data.dialogues import SPLITS as SPLITS
     from dst_cl.data.dialogues import Dialogue as Dialogue
     from dst_cl.data.dialogues import Turn as Turn
     from dst_cl.data.dialogues import domain_of as domain_of
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from dst_cl.data.files import read_start as read_start
     from dst_cl.data.files import read_text as read_text
     from dst_cl.data.files import reading as reading
-    from dst_cl.data.records import MAX_TURNS as MAX_TURNS
     from dst_cl.data.schema import Scalar as Scalar
     from dst_cl.data.schema import Schema as Schema
     from dst_cl.data.schema import SlotSchema as SlotSchema
@@ -47,14 +46,12 @@ if TYPE_CHECKING:
     from dst_cl.data.user_tasks import mark_unlabelled as mark_unlabelled
     from dst_cl.data.user_tasks import name_key as name_key
     from dst_cl.errors import InputError as InputError
-    from dst_cl.errors import PluginError as PluginError
     from dst_cl.errors import TrainingError as TrainingError
     from dst_cl.errors import printable as printable
     from dst_cl.errors import unknown as unknown
     from dst_cl.evaluation.calibration import calibration_error as calibration_error
     from dst_cl.evaluation.predictions import Prediction as Prediction
     from dst_cl.evaluation.scorer import Scores as Scores
-    from dst_cl.evaluation.scorer import SlotScores as SlotScores
     from dst_cl.evaluation.scorer import score_predictions as score_predictions
     from dst_cl.hooks.backbone import Backbone as Backbone
     from dst_cl.hooks.backbone import Exchange as Exchange
@@ -64,10 +61,8 @@ if TYPE_CHECKING:
     from dst_cl.hooks.component import Component as Component
     from dst_cl.hooks.component import split_names as split_names
     from dst_cl.hooks.distiller import Distiller as Distiller
-    from dst_cl.hooks.inspector import Inspector as Inspector
     from dst_cl.hooks.memory import Candidates as Candidates
     from dst_cl.hooks.memory import MemoryPolicy as MemoryPolicy
-    from dst_cl.hooks.method import Defaults as Defaults
     from dst_cl.hooks.method import Method as Method
     from dst_cl.hooks.method import Preset as Preset
     from dst_cl.hooks.observer import Observer as Observer
@@ -89,6 +84,7 @@ if TYPE_CHECKING:
     from dst_cl.hooks.transfer import to_device as to_device
     from dst_cl.hooks.transform import Transform as Transform
     from dst_cl.model.conversation import Conversation as Conversation
+    from dst_cl.model.inspector import Inspector as Inspector
     from dst_cl.model.storage.atomic import claimed as claimed
     from dst_cl.model.storage.atomic import remove_drafts as remove_drafts
     from dst_cl.model.storage.atomic import write_json as write_json
@@ -101,57 +97,31 @@ if TYPE_CHECKING:
     from dst_cl.registry import hookimpl as hookimpl
     from dst_cl.torchrun import is_rank_zero as is_rank_zero
     from dst_cl.torchrun import refuse_torchrun as refuse_torchrun
+    from dst_cl.training.pipeline import Pipeline as Pipeline
     from dst_cl.workflows.learn.gate import RegressionError as RegressionError
-    from dst_cl.workflows.learn.gate import TaskComparison as TaskComparison
-    from dst_cl.workflows.learn.learn import Learned as Learned
     from dst_cl.workflows.learn.learn import learn as learn
     from dst_cl.workflows.run.results import Results as Results
-    from dst_cl.workflows.run.results import StepResult as StepResult
     from dst_cl.workflows.run.run import run as run
-    from dst_cl_plugins.formats.records import read_records as read_records
-    from dst_cl_plugins.toolkit.loading import loading_pretrained as loading_pretrained
-    from dst_cl_tools.comparing.compare import compare as compare
-    from dst_cl_tools.data.audit import Audit as Audit
-    from dst_cl_tools.data.audit import Finding as Finding
-    from dst_cl_tools.data.audit import SlotCounts as SlotCounts
-    from dst_cl_tools.data.download import download as download
-    from dst_cl_tools.data.files import check_data as check_data
-    from dst_cl_tools.data.files import convert_data as convert_data
-    from dst_cl_tools.data.files import draft_schema as draft_schema
-    from dst_cl_tools.data.loading import load_benchmark as load_benchmark
-    from dst_cl_tools.data.loading import read_dialogues as read_dialogues
-    from dst_cl_tools.inspecting.mistakes import Mistake as Mistake
-    from dst_cl_tools.many.jobs import Outcome as Outcome
-    from dst_cl_tools.many.run_many import run_many as run_many
-    from dst_cl_tools.memory import StoredDialogue as StoredDialogue
-    from dst_cl_tools.memory import list_memory as list_memory
-    from dst_cl_tools.memory import remove_from_memory as remove_from_memory
-    from dst_cl_tools.predict import Evaluation as Evaluation
-    from dst_cl_tools.predict import evaluate as evaluate
-    from dst_cl_tools.predict import predict as predict
-    from dst_cl_tools.reporting.report import report as report
-    from dst_cl_tools.reporting.statistics import Estimate as Estimate
-    from dst_cl_tools.reporting.summary import Summary as Summary
-    from dst_cl_tools.reporting.tables import SummaryRow as SummaryRow
-    from dst_cl_tools.reporting.tables import SummaryTable as SummaryTable
-    from dst_cl_tools.score import score as score
-    from dst_cl_tools.slots import remove_slots as remove_slots
-    from dst_cl_tools.slots import rename_slots as rename_slots
-else:
-    # Type checkers read the imports above, and so does this, so that there is only one table.
-    _MODULES = {
-        alias.name: statement.module
-        for block in ast.parse(Path(__file__).read_bytes()).body
-        if isinstance(block, ast.If)
-        for statement in block.body
-        for alias in statement.names
-    }
-    __all__ = sorted([*_MODULES, "__version__"])
 
-    def __dir__() -> list[str]:
-        return list(__all__)
+# Type checkers read the imports above, and so does this, so that there is only one table.
+_TARGETS = {
+    alias.name: f"{statement.module}:{alias.name}"
+    for block in ast.parse(Path(__file__).read_bytes()).body
+    if isinstance(block, ast.If)
+    for statement in block.body
+    if isinstance(statement, ast.ImportFrom)
+    for alias in statement.names
+}
 
-    def __getattr__(name: str) -> Any:
-        if name not in _MODULES:
-            raise AttributeError(f"module 'dst_cl' has no attribute '{name}'")
-        return getattr(import_module(_MODULES[name]), name)
+
+def __dir__() -> list[str]:
+    return sorted({*_TARGETS, *dict(installed_exports()), "__version__"})
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__all__":
+        return __dir__()
+    for known, target in chain(_TARGETS.items(), () if name[0] == "_" else installed_exports()):
+        if known == name:
+            return globals().setdefault(name, resolve_name(target))
+    raise AttributeError(f"module 'dst_cl' has no attribute '{name}'")

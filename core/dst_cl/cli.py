@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import Any
 
@@ -19,6 +20,12 @@ class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if is_rank_zero():
             click.echo(f"Warning: {printable(record.getMessage())}", err=True)
+
+
+def _packages() -> set[str]:
+    """Return the core's package and those of its plugins, whose warnings are meant for users."""
+    points = (*entry_points(group="dst_cl"), *entry_points(group="dst_cl.commands"))
+    return {"dst_cl", *(point.module.partition(".")[0] for point in points)}
 
 
 class _Program(click.Group):
@@ -47,10 +54,7 @@ class _Program(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # Task names come in any script.
         handler = _Warnings(logging.WARNING)
-        loggers = [
-            logging.getLogger(name)
-            for name in ("dst_cl", "dst_cl_plugins", "dst_cl_tools", "dst_cl_contrib")
-        ]
+        loggers = [*map(logging.getLogger, _packages())]
         for logger in loggers:
             logger.addHandler(handler)
         try:

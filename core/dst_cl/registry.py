@@ -18,19 +18,6 @@ _COMMANDS_GROUP = "dst_cl.commands"
 hookimpl = pluggy.HookimplMarker(_GROUP)
 logger = logging.getLogger(__name__)
 
-_OWN_COMMANDS = (
-    Command(
-        "learn",
-        "dst_cl.commands.learn:learn",
-        "Train a tracker on your own dialogues, or add them to a saved one.",
-    ),
-    Command(
-        "run",
-        "dst_cl.commands.run:run",
-        "Learn a stream of tasks, and score all tasks so far after each.",
-    ),
-)
-
 
 class _Hooks:
     @pluggy.HookspecMarker(_GROUP)
@@ -95,10 +82,9 @@ class Registry:
 
 
 def installed_commands() -> dict[str, Command]:
-    """Return the core's commands and those of the `dst_cl.commands` group, by name."""
-    commands = {command.name: command for command in _OWN_COMMANDS}
-    found = _installed(_COMMANDS_GROUP, "dst_cl_commands", _check_command)
-    for source, command in sorted(found, key=lambda each: each[0] != "dst-cl"):
+    """Return the commands of every plugin in the `dst_cl.commands` group, by name."""
+    commands: dict[str, Command] = {}
+    for source, command in _installed(_COMMANDS_GROUP, "dst_cl_commands", _check_command):
         if command.name in commands:
             logger.warning(
                 "The command '%s' of %s is left out: its name is taken.", command.name, source
@@ -108,10 +94,19 @@ def installed_commands() -> dict[str, Command]:
     return commands
 
 
+def installed_exports() -> Iterator[tuple[str, str]]:
+    """Yield the name and the target of all that commands export, loading plugins only as needed."""
+    for _, command in _installed(_COMMANDS_GROUP, "dst_cl_commands", _check_command):
+        yield from ((target.rpartition(":")[2], target) for target in command.exports)
+
+
 def _installed(group: str, hook: str, check: Callable[[Any], None]) -> Iterator[tuple[str, Any]]:
     """What `hook` gives in each plugin of an entry-point group, with its distribution's name."""
-    for point in sorted(entry_points(group=group), key=lambda point: point.name):
-        source = point.dist.name if point.dist else point.name
+    points = [(p.dist.name if p.dist else p.name, p) for p in entry_points(group=group)]
+    points.sort(key=lambda pair: pair[1].name)
+    if group == _COMMANDS_GROUP:  # The first to give a name keeps it.
+        points.sort(key=lambda pair: pair[0] != "dst-cl")
+    for source, point in points:
         try:
             manager = pluggy.PluginManager(_GROUP)
             manager.add_hookspecs(_Hooks)

@@ -1,6 +1,7 @@
 """The entry point of the bundled components."""
 
-from dst_cl import Component, Defaults, hookimpl
+from dst_cl import Component, hookimpl
+from dst_cl.config import Defaults
 from dst_cl_plugins import distillers, memory
 from dst_cl_plugins.backbones.somdst.backbone import SomDst
 from dst_cl_plugins.backbones.trade.backbone import Trade

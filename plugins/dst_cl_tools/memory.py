@@ -7,10 +7,9 @@ from typing import Literal
 from attrs import frozen
 from filelock import FileLock
 
-from dst_cl.data.dialogues import ByTask, Dialogue
-from dst_cl.errors import InputError
-from dst_cl.model.storage.dialogues import read_stored, write_stored
-from dst_cl.model.storage.manifest import read_manifest
+from dst_cl import Dialogue, InputError
+from dst_cl.data import ByTask
+from dst_cl.model import read_manifest, read_stored, write_stored
 
 
 @frozen

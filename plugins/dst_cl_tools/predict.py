@@ -8,19 +8,24 @@ from typing import Unpack
 
 from attrs import evolve, frozen
 
-from dst_cl.config.benchmarks import source_of
-from dst_cl.config.settings import TableOptions
-from dst_cl.data.dialogues import SPLITS, Dialogue, text_digest
-from dst_cl.data.files import PathLike
-from dst_cl.data.user_tasks import with_known_slot_names
-from dst_cl.errors import InputError, unknown
-from dst_cl.evaluation.predictions import Prediction
-from dst_cl.evaluation.scorer import Scores, judged_turns, score_predictions
-from dst_cl.hooks.schemas import moment_of
-from dst_cl.hooks.sources import Source
-from dst_cl.model.tracker import Tracker, trained_digests
-from dst_cl.registry import Registry
-from dst_cl.workflows.arguments import refuse_empty, table_layer
+from dst_cl import (
+    Dialogue,
+    InputError,
+    Prediction,
+    Registry,
+    Scores,
+    Source,
+    TableOptions,
+    Tracker,
+    score_predictions,
+    text_digest,
+    unknown,
+)
+from dst_cl.config import moment_of, source_of
+from dst_cl.data import SPLITS, PathLike, with_known_slot_names
+from dst_cl.evaluation import judged_turns
+from dst_cl.model import trained_digests
+from dst_cl.workflows import refuse_empty, table_layer
 from dst_cl_tools.inspecting.mistakes import Mistake, mistakes
 from dst_cl_tools.inspecting.novelty import new_value_outcomes
 

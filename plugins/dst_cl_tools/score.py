@@ -7,20 +7,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
-from dst_cl import read_records
-from dst_cl.config.benchmarks import source_of
-from dst_cl.config.settings import TableOptions
-from dst_cl.data.dialogues import SPLITS, Dialogue
-from dst_cl.data.files import ENCODING, reading
-from dst_cl.data.records import MAX_UTTERANCE, members, text
-from dst_cl.data.streams import Protocol, Stream, slots_of
-from dst_cl.errors import InputError
-from dst_cl.evaluation.predictions import Prediction
-from dst_cl.evaluation.scorer import Scores, score_predictions
-from dst_cl.hooks.component import fill_options, plain_options
-from dst_cl.hooks.sources import Benchmark
-from dst_cl.registry import Registry
-from dst_cl.workflows.arguments import table_layer
+from dst_cl import (
+    Benchmark,
+    Dialogue,
+    InputError,
+    Prediction,
+    Protocol,
+    Registry,
+    Scores,
+    Stream,
+    TableOptions,
+    reading,
+    score_predictions,
+)
+from dst_cl.config import fill_options, plain_options, source_of
+from dst_cl.data import ENCODING, MAX_UTTERANCE, SPLITS, members, slots_of, text
+from dst_cl.workflows import table_layer
+from dst_cl_plugins.formats.records import read_records
 from dst_cl_tools.data.loading import load_benchmark
 
 logger = logging.getLogger(__name__)

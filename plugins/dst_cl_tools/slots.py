@@ -3,14 +3,9 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from dst_cl import InputError, Registry, Tracker
-from dst_cl.data.files import PathLike, reading
-from dst_cl.data.records import text
-from dst_cl.data.slot_names import Renaming, SlotNames
-from dst_cl.data.user_tasks import name_key
-from dst_cl.errors import unknown
-from dst_cl.model.storage.atomic import check_free
-from dst_cl.model.tracker import rename
+from dst_cl import InputError, Registry, Tracker, name_key, reading, unknown
+from dst_cl.data import PathLike, Renaming, SlotNames, text
+from dst_cl.model import check_free, rename
 
 
 def rename_slots(

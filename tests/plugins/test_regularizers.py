@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 
 from dst_cl import Registry, Tracker
 from dst_cl.config.settings import Settings
-from dst_cl.model.tracker import grow
+from dst_cl.model.growth import grow
 from dst_cl.testing import RegularizerContract, ToyBackbone
 from dst_cl.testing.learning import TASKS, start
 from dst_cl.training.gradients import total

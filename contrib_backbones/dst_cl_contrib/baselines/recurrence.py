@@ -2,6 +2,7 @@
 
 These models read each text once for each slot. PyTorch's LSTM would take a call for each, would
 project the same words again for each, and on a CPU is fast only if it reads the padding too.
+This stays because it makes an update of GLAD or GCE over 1.3 times as fast as `nn.LSTM` does.
 """
 
 from collections.abc import Sequence

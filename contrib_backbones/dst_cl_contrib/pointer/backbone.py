@@ -71,6 +71,10 @@ class Pointer(Backbone):
         "batch_size": 4,
         "lr": 3e-3,
     }
+    defaults_by_trait: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "small": {"epochs": 16},
+        "first_spelling": {"backbone": {"spelling": "first"}},
+    }
     recommended: ClassVar[Mapping[str, Any]] = {"method": "emr", "backbone": {"form": "per-domain"}}
     adjustable = frozenset(
         {"dropout", "cache_mb", "inertia", "veto", "augment", "spelling", "int8"}

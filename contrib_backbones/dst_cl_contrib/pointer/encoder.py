@@ -14,10 +14,10 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 from torch.nn.utils.rnn import pad_sequence
 
-from dst_cl import InputError, loading_pretrained
+from dst_cl import InputError
 from dst_cl_contrib.pointer import int8
 from dst_cl_contrib.pointer.words import Words, WordSplitter
-from dst_cl_plugins.toolkit import Pretrained
+from dst_cl_plugins.toolkit import Pretrained, loading_pretrained
 
 _TOKENS_AT_ONCE = {"cpu": 1024}
 """Few enough to stay in a CPU's cache. An accelerator takes many more."""

@@ -61,6 +61,7 @@ class PointerV1(Backbone):
         "lr": 3e-3,
         "precision": "fp32",
     }
+    defaults_by_trait: ClassVar[Mapping[str, Mapping[str, Any]]] = {"small": {"epochs": 16}}
     recommended: ClassVar[Mapping[str, Any]] = {"method": "emr", "backbone": {"form": "per-domain"}}
     former_defaults: ClassVar[Mapping[str, Any]] = {"design": 1, "starter": "none"}
     adjustable = frozenset({"dropout", "cache_mb", "inertia", "veto"})

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from dst_cl import InputError, loading_pretrained
+from dst_cl import InputError
 from dst_cl_contrib.pointer.encoder import Cache
 from dst_cl_contrib.pointer_v1.tokens import KINDS, Tokenizer, Tokens
+from dst_cl_plugins.toolkit import loading_pretrained
 
 _TOKENS_AT_ONCE = 1024
 

@@ -68,8 +68,7 @@ def name_objects(layer: Layer, registry: Registry) -> Layer:
             choice = choice()
         if not isinstance(choice, Component):
             return choice
-        if not _builds_from_registry(choice, registry):
-            registry.add(type(choice))
+        registry.add(type(choice))
         if type(choice)(**plain_options(choice.options)).options != choice.options:
             raise PluginError(
                 f"A config file cannot hold the options of '{choice.name}'. An option may be None "
@@ -89,16 +88,6 @@ def name_objects(layer: Layer, registry: Registry) -> Layer:
         elif rest == "name" or key == "preset":
             named[key] = name_of(value, section)
     return options | named
-
-
-def _builds_from_registry(choice: Component, registry: Registry) -> bool:
-    """A registered class may give an instance of another class for some of its options."""
-    return any(
-        entry.name == getattr(choice, "name", None)
-        and entry.component.Options is choice.Options
-        and type(entry.component(**plain_options(choice.options))) is type(choice)
-        for entry in registry.entries(choice.kind)
-    )
 
 
 def merge(layers: Sequence[Layer]) -> Layer:

@@ -119,14 +119,11 @@ def make_plan(
         del chosen["preset"]
         benchmark = build_benchmark(chosen, registry)
     recommended = chosen.keys().isdisjoint({"method.name", *METHOD_PARTS} - {"replay"})
-
-    def defaults_of(kind: type[Backbone]) -> list[Layer]:
-        recommendation = (benchmark.recommended or kind.recommended) if recommended else {}
-        return [layer(kind.defaults), layer(recommendation)]
-
-    # For some options the registered class may give an instance of another, with other defaults.
-    options = section_of(merge([*defaults_of(backbone_class), chosen]), "backbone")
-    defaults = defaults_of(type(backbone_class(**options)))
+    offered = benchmark.recommended or backbone_class.recommended
+    recommendation = layer(offered) if recommended else {}
+    suited = (backbone_class.defaults_by_trait.get(trait, {}) for trait in benchmark.traits)
+    defaults = [layer(backbone_class.defaults), recommendation, *map(layer, suited)]
+    backbone_class(**section_of(merge([*defaults, chosen]), "backbone"))  # Reports a bad option.
     _refuse_idle_options(
         chosen, flags, build_recipe(merge([*defaults, chosen]), registry), registry
     )
@@ -166,7 +163,7 @@ def make_plan(
         recipe=recipe,
         wraps=type(recipe.method).wrap is not Method.wrap,
         recommended=recommended,
-        recommendation={k: v for k, v in defaults[1].items() if effective.get(k) == v},
+        recommendation={k: v for k, v in recommendation.items() if effective.get(k) == v},
     )
 
 

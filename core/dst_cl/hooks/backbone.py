@@ -47,6 +47,8 @@ class Backbone(Component, nn.Module, ABC):
     """The names of the taps that `forward` can give."""
     defaults: ClassVar[Mapping[str, Any]] = {}
     """Settings that suit this backbone, such as `{"lr": 1e-3}`. Anything else overrides them."""
+    defaults_by_trait: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """Further settings for a benchmark with one of these `traits`: `{"small": {"epochs": 16}}`."""
     recommended: ClassVar[Mapping[str, Any]] = {}
     """Further settings for a run that names no method and no component: `{"method": ...}`."""
     adjustable: ClassVar[frozenset[str]] = frozenset()

@@ -21,6 +21,8 @@ class Command:
     """Where its `click.Command` is, as `package.module:name`. It is imported only when called."""
     help: str
     """One line for `dst-cl --help`."""
+    exports: tuple[str, ...] = ()
+    """Its functions and classes, each as `package.module:name`, to offer as `dst_cl.name`."""
 
 
 def fail(message: str, status: int) -> NoReturn:

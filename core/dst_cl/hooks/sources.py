@@ -147,6 +147,8 @@ class Benchmark(Component, ABC):
     """Whether pretrained weights may have seen its dialogues. A user's own only share names."""
     archive: ClassVar[Archive | None] = None
     """What `data download` fetches."""
+    traits: ClassVar[tuple[str, ...]] = ()
+    """What a backbone may adapt to: `small` tasks, or that only the `first_spelling` is right."""
     recommended: ClassVar[Mapping[str, Any]] = {}
     """If not empty, it stands in for the backbone's `recommended`."""
 

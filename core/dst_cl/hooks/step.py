@@ -65,14 +65,13 @@ class Step(ABC):
     def preview_memory(self) -> tuple[Dialogue, ...]:
         """The dialogues of this task that the memory would keep if the step ended now."""
 
-    # These two are not abstract, so that subclasses written before them can still be built.
+    @abstractmethod
     def ids(self, examples: Sequence[Example]) -> tuple[str, ...]:
         """A name for each example that is the same in later steps, processes and saved models."""
-        raise NotImplementedError
 
+    @abstractmethod
     def taps(self, examples: Sequence[Example], names: frozenset[str]) -> list[Taps]:
         """Each example's own rows of these taps, with dropout off and on the CPU."""
-        raise NotImplementedError
 
 
 @frozen(kw_only=True)

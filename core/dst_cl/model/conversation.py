@@ -1,28 +1,22 @@
 """One live dialogue with a tracker."""
 
-import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from datetime import datetime
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from attrs import evolve, field, frozen
 
 from dst_cl.data.dialogues import domain_of, is_filled
 from dst_cl.data.files import reading
-from dst_cl.data.records import MAX_UTTERANCE, members, text
+from dst_cl.data.records import MAX_UTTERANCE, text
 from dst_cl.data.schema import Value
+from dst_cl.data.streams import Protocol
 from dst_cl.errors import InputError, unknown
 from dst_cl.hooks.backbone import Exchange, Tracked
 from dst_cl.model.edits import Edit
-
-if TYPE_CHECKING:
-    from dst_cl.model.tracker import Tracker
-
-logger = logging.getLogger(__name__)
-
-Track = Callable[[Sequence[Any], Sequence[Exchange]], list[Tracked]]
+from dst_cl.model.predictor import Predictor
 
 
 @frozen(eq=False)
@@ -45,28 +39,13 @@ class _Progress:
 class Conversation:
     """`Tracker.conversation` opens one, and `Tracker.resume` a saved one. Threads may share it."""
 
-    def __init__(
-        self,
-        track: Track,
-        carried: Any,
-        *,
-        tracker: "Tracker | None" = None,
-        domains: Sequence[str] = (),
-        now: datetime | None = None,
-    ) -> None:
+    def __init__(self, tracker: Predictor, domains: Sequence[str], now: datetime | None) -> None:
         self.now = now
         """What relative dates and times count from. By default, the clock."""
-        self._track = track
-        self._opened_by = tracker
+        self._tracker = tracker
         self._domains = tuple(domains)
-        self._progress = _Progress(Tracked(carried, {}, {}))
+        self._progress = _Progress(Tracked(self._start(domains), {}, {}))
         self._lock = Lock()
-
-    @property
-    def _tracker(self) -> "Tracker":
-        if self._opened_by is None:
-            raise InputError("This needs a conversation that `Tracker.conversation` opened.")
-        return self._opened_by
 
     @property
     def state(self) -> dict[str, str]:
@@ -92,7 +71,7 @@ class Conversation:
 
     def feed(self, user: str, *, system: str = "") -> dict[str, str]:
         """Take in what the user said in answer to `system`, and return the new state."""
-        return feed_together(self._track, [self], [Exchange(system=system, user=user)])[0]
+        return feed_together(self._tracker, [self], [Exchange(system=system, user=user)])[0]
 
     def set(self, slot: str, value: object) -> None:
         """Give a slot a value that holds until the user changes it. None clears the slot."""
@@ -113,7 +92,7 @@ class Conversation:
 
     def fork(self) -> "Conversation":
         """An independent copy, for which nothing is tracked again."""
-        twin = Conversation(self._track, None)
+        twin = object.__new__(Conversation)
         vars(twin).update(vars(self), _lock=Lock())
         return twin
 
@@ -129,13 +108,16 @@ class Conversation:
             places[edit.turns_before].setdefault("set", {})[edit.slot] = edit.value
         return saved | ({"now": self.now.isoformat()} if self.now else {})
 
+    def _start(self, domains: Sequence[str]) -> Any:
+        return self._tracker.begin(Protocol(scope="given").scope_of(domains, self._tracker.slots))
+
     def _after(self, exchange: Exchange, tracked: Tracked) -> _Progress:
         old = self._progress
         turns = (*old.turns, exchange)
 
         def read_alone(slot: str, alone: Exchange) -> str:
-            carried = self._tracker.conversation([domain_of(slot)])._progress.tracked.carried
-            return self._track([carried], [alone])[0].state.get(slot, "")
+            (answer,) = self._tracker.advance([self._start([domain_of(slot)])], [alone])
+            return answer.state.get(slot, "")
 
         holding = {
             slot: edit
@@ -146,12 +128,12 @@ class Conversation:
 
 
 def feed_together(
-    track: Track, conversations: Sequence[Conversation], exchanges: Sequence[Exchange]
+    tracker: Predictor, conversations: Sequence[Conversation], exchanges: Sequence[Exchange]
 ) -> list[dict[str, str]]:
     """Take each conversation one turn on. If any turn is refused, none of them changes."""
     if not len({*map(id, conversations)}) == len(conversations) == len(exchanges):
         raise InputError("Give each conversation once, and one turn for each.")
-    if any(each._track != track for each in conversations):
+    if any(each._tracker is not tracker for each in conversations):
         raise InputError("A conversation can be fed only by the tracker that opened it.")
     with reading("The turn", "text that can be tracked"):
         checked = [
@@ -165,29 +147,8 @@ def feed_together(
         for conversation in sorted(conversations, key=id):  # One order rules out a deadlock.
             locks.enter_context(conversation._lock)
         carried = [each._progress.tracked.carried for each in conversations]
-        answers = track(carried, checked) if checked else []
+        answers = tracker.advance(carried, checked) if checked else []
         after = [*map(Conversation._after, conversations, checked, answers)]
         for conversation, progress in zip(conversations, after, strict=True):
             conversation._progress = progress
     return [progress.state for progress in after]
-
-
-def replay(tracker: "Tracker", snapshot: Mapping[str, Any]) -> Conversation:
-    """Track a snapshot again. It may come from a model that had other slots."""
-    with reading("The snapshot", "a saved conversation"):
-        snapshot = members(snapshot, "it")
-        turns = [members(turn, "a turn") for turn in snapshot["turns"]]
-        said = [(turn["user"], turn.get("system", "")) for turn in turns]
-        edits = [members(place.get("set") or {}, "'set'") for place in (snapshot, *turns)]
-        now = text(snapshot.get("now"), "'now'") or None
-        domains = tracker.names.current_domains(snapshot.get("domains") or (), tracker.slots)
-    conversation = tracker.conversation(domains, now=now)
-    for number, values in enumerate(edits):
-        if number:
-            conversation.feed(said[number - 1][0], system=said[number - 1][1])
-        for name, value in values.items():
-            if (slot := tracker.names.current(name, tracker.slots)) in tracker.slots:
-                conversation.set(slot, value)
-            else:
-                logger.warning("The model has no slot '%s', so its edit is dropped.", name)
-    return conversation

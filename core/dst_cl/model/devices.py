@@ -1,5 +1,7 @@
 """Where training runs, and in which precision."""
 
+import ctypes
+import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +11,8 @@ import torch
 from attrs import frozen
 
 from dst_cl.errors import InputError, TrainingError, is_out_of_memory, unknown
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def choose_device(name: str) -> torch.device:
@@ -72,3 +76,15 @@ class Compute:
 
     def __str__(self) -> str:
         return f"{self.device} in {'bf16' if self.bf16 else 'fp32'}"
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning large blocks to the system, only to fault them in again.
+
+    Every update allocates and frees gradients as large as the embedding table. It changes the
+    whole process, so only a command calls it.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_MAX, 0)  # A threshold can be 32 MB at most, and MiniLM's table has 47.
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)

@@ -15,7 +15,8 @@ from dst_cl.hooks.backbone import Backbone, Exchange
 from dst_cl.hooks.component import plain_options
 from dst_cl.hooks.signals import Output, Tap
 from dst_cl.hooks.step import Example
-from dst_cl.model.tracker import Tracker, grow, zero_shot_copy
+from dst_cl.model.growth import grow, zero_shot_copy
+from dst_cl.model.tracker import Tracker
 from dst_cl.testing.contract import Contract, require
 from dst_cl.testing.learning import TASKS, learn, reloaded, start
 from dst_cl.training.gradients import total

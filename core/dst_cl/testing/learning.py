@@ -14,7 +14,8 @@ from dst_cl.hooks.memory import Candidates, MemoryPolicy
 from dst_cl.hooks.observer import Observer
 from dst_cl.hooks.sources import Source
 from dst_cl.model.architecture import Architecture
-from dst_cl.model.tracker import Tracker, new_tracker
+from dst_cl.model.growth import new_tracker
+from dst_cl.model.tracker import Tracker
 from dst_cl.registry import Registry
 from dst_cl.testing.toy import ToyBenchmark
 from dst_cl.training.trainer import Trainer

@@ -4,7 +4,8 @@ from dst_cl.config.recipe import Recipe, Unnamed
 from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.transform import Transform
-from dst_cl.model.tracker import Tracker, add_transform, grow
+from dst_cl.model.growth import add_transform, grow
+from dst_cl.model.tracker import Tracker
 from dst_cl.testing.contract import Contract, require
 from dst_cl.testing.learning import TASKS, learn, reloaded, same_weights, start
 from dst_cl.testing.toy import ToyBackbone

@@ -9,8 +9,9 @@ from dst_cl.config.settings import Settings
 from dst_cl.data.dialogues import Dialogue, text_digest
 from dst_cl.data.streams import Task
 from dst_cl.data.user_tasks import mark_unlabelled
+from dst_cl.model.growth import backbone_names, trained_digests
 from dst_cl.model.seeds import seed_torch
-from dst_cl.model.tracker import Tracker, backbone_names, trained_digests
+from dst_cl.model.tracker import Tracker
 from dst_cl.training.memory import shrunk
 from dst_cl.training.processes import SINGLE_PROCESS, ProcessGroup
 from dst_cl.training.step import TrackerStep

@@ -15,8 +15,9 @@ from dst_cl.hooks.memory import Candidates, MemoryPolicy
 from dst_cl.hooks.signals import Losses, Origin, Tap, Taps
 from dst_cl.hooks.step import Example, Step
 from dst_cl.model.devices import Compute
+from dst_cl.model.growth import training_view
 from dst_cl.model.seeds import derived_rng
-from dst_cl.model.tracker import Tracker, training_view
+from dst_cl.model.tracker import Tracker
 from dst_cl.training.batches import in_batches
 from dst_cl.training.gradients import forward_backward
 from dst_cl.training.memory import Memory, remember

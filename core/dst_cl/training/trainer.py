@@ -21,9 +21,10 @@ from dst_cl.hooks.observer import Observer
 from dst_cl.hooks.regularizer import Regularizer
 from dst_cl.hooks.signals import Losses
 from dst_cl.hooks.step import Example, Interlude, Phase
+from dst_cl.model.growth import backbone_names, grow
 from dst_cl.model.seeds import seed_torch
 from dst_cl.model.storage.tensors import host_copy
-from dst_cl.model.tracker import Tracker, backbone_names, grow
+from dst_cl.model.tracker import Tracker
 from dst_cl.training import retention
 from dst_cl.training.batches import draw, epoch_batches, replay_count
 from dst_cl.training.checkpoint import Checkpointer, PhaseState, TrainingStats

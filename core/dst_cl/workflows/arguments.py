@@ -1,16 +1,11 @@
 """Checking the keyword arguments that the bundled functions share."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
-from dst_cl.config.settings import TableOptions
+from dst_cl.config.settings import TABLE_OPTIONS
 from dst_cl.errors import InputError
 
-PathLike = str | os.PathLike[str]
-Layer = dict[str, Any]
-
-TABLE_OPTIONS = tuple(TableOptions.__annotations__)
 _LISTS = ("distill", "regularizer", "transform")
 
 

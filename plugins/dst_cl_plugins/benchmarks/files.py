@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Literal
 
 from attrs import evolve, frozen
 
-from dst_cl import SPLITS, Benchmark, Dialogue, Source, Stream, Task, split_tasks
+from dst_cl import Benchmark, Dialogue, Source, Stream, Task, split_tasks
+from dst_cl.data import SPLITS
 
 logger = logging.getLogger(__name__)
 
@@ -19,6 +20,7 @@ class Files(Benchmark):
 
     name = "files"
     public = False
+    traits = ("small",)
     former_defaults: ClassVar[Mapping[str, Any]] = {"split_by": "id"}
 
     @frozen
@@ -35,10 +37,6 @@ class Files(Benchmark):
         if self.options.split_by == "id":
             return Stream(tuple(_split_by_id(*each) for each in tasks.items()))
         return Stream(tuple(_testable(task, tasks[task.name]) for task in split_tasks(tasks)))
-
-    def defaults(self, backbone: str, stream: Stream) -> Mapping[str, Any]:
-        """Users' tasks are smaller than a benchmark's, so they can afford more epochs."""
-        return {"epochs": 16} if backbone == "pointer" else {}
 
 
 def _testable(task: Task, dialogues: list[Dialogue]) -> Task:

@@ -6,17 +6,8 @@ from typing import Any, ClassVar, Literal
 
 from attrs import evolve, field, frozen
 
-from dst_cl import (
-    SPLITS,
-    Archive,
-    Benchmark,
-    Dialogue,
-    InputError,
-    Protocol,
-    Source,
-    Stream,
-    Task,
-)
+from dst_cl import Archive, Benchmark, Dialogue, InputError, Protocol, Source, Stream, Task
+from dst_cl.data import SPLITS
 from dst_cl_plugins.benchmarks.multiwoz_labels import with_normalized_labels
 from dst_cl_plugins.benchmarks.multiwoz_schema import SCHEMA
 from dst_cl_plugins.benchmarks.schemas import schema_for

@@ -1,22 +1,11 @@
 """KPN's benchmark on the Schema-Guided Dialogue data set."""
 
 import hashlib
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
-from dst_cl import (
-    SPLITS,
-    Archive,
-    Benchmark,
-    Dialogue,
-    InputError,
-    Protocol,
-    Schema,
-    Source,
-    Stream,
-    Task,
-)
+from dst_cl import Archive, Benchmark, Dialogue, InputError, Protocol, Schema, Source, Stream, Task
+from dst_cl.data import SPLITS
 from dst_cl_plugins.benchmarks.schemas import schema_for
 from dst_cl_plugins.formats.sgd import read_schema, read_shard, read_slot_schema
 
@@ -81,6 +70,7 @@ class Sgd(Benchmark):
     """KPN's 15 tasks from the Schema-Guided Dialogue data set."""
 
     name = "sgd"
+    traits = ("first_spelling",)
     archive = Archive(
         url=f"https://github.com/google-research-datasets/{_REPOSITORY}/archive/{_COMMIT}.zip",
         folder=f"{_REPOSITORY}-{_COMMIT}",
@@ -108,10 +98,6 @@ class Sgd(Benchmark):
             splits = pool[:dev], pool[dev:test], pool[test:]
             tasks.append(Task(name, slots, *splits, schema=schema_for(slots, described)))
         return Stream(tuple(tasks), Protocol(scope="given", matching="first", state="framed"))
-
-    def defaults(self, backbone: str, stream: Stream) -> Mapping[str, Any]:
-        """Only a label's first spelling is right here, so the pointer learns that one."""
-        return {"backbone": {"spelling": "first"}} if backbone == "pointer" else {}
 
     def verify(self, source: Source) -> None:
         if ids_checksum(self.load(source)) != self.ids_sha256:

@@ -6,7 +6,8 @@ from typing import Literal
 from attrs import evolve, field, frozen
 from attrs.validators import ge
 
-from dst_cl import SPLITS, Dialogue, InputError, Protocol, Schema, Source, Stream, Task
+from dst_cl import Dialogue, InputError, Protocol, Schema, Source, Stream, Task
+from dst_cl.data import SPLITS
 from dst_cl_plugins.benchmarks.schemas import schema_for
 from dst_cl_plugins.benchmarks.sgd import read_folder, read_services, sgd_folder, shuffled
 from dst_cl_plugins.benchmarks.sgd_switch import SmallSgd, checked_services

@@ -6,17 +6,8 @@ from pathlib import Path
 from attrs import field, frozen
 from attrs.validators import ge, le
 
-from dst_cl import (
-    SPLITS,
-    Dialogue,
-    InputError,
-    Protocol,
-    Source,
-    Stream,
-    Task,
-    read_json,
-    reading,
-)
+from dst_cl import Dialogue, InputError, Protocol, Source, Stream, Task, read_json, reading
+from dst_cl.data import SPLITS
 from dst_cl_plugins.benchmarks.schemas import schema_for
 from dst_cl_plugins.benchmarks.sgd import Sgd, read_folder, read_services, sgd_folder, shuffled
 

@@ -1,13 +1,12 @@
 """Services that are learned apart, and then met together in one dialogue."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
 
 from attrs import frozen
 
-from dst_cl import SPLITS, Dialogue, InputError, Protocol, Source, Stream, Task
-from dst_cl_plugins.benchmarks.files import Files
+from dst_cl import Dialogue, InputError, Protocol, Source, Stream, Task
+from dst_cl.data import SPLITS
 from dst_cl_plugins.benchmarks.schemas import schema_for
 from dst_cl_plugins.benchmarks.sgd import Sgd, read_folder, read_services, sgd_folder, shuffled
 
@@ -19,8 +18,7 @@ _DEV = 10
 class SmallSgd(Sgd):
     """The base of benchmarks whose tasks are as small as a user's own."""
 
-    def defaults(self, backbone: str, stream: Stream) -> Mapping[str, Any]:
-        return Files().defaults(backbone, stream)
+    traits = ("small",)
 
     def verify(self, source: Source) -> None:
         Sgd().verify(source)

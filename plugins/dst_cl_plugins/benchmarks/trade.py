@@ -11,7 +11,8 @@ from typing import Any, ClassVar, Literal
 from attrs import evolve, field, frozen
 from attrs.validators import ge, gt, le
 
-from dst_cl import SPLITS, Dialogue, Protocol, Source, Stream, Task, domain_of
+from dst_cl import Dialogue, Protocol, Source, Stream, Task, domain_of
+from dst_cl.data import SPLITS
 from dst_cl_plugins.benchmarks.multiwoz import MultiWozData, task_of
 from dst_cl_plugins.formats.multiwoz import SLOTS
 

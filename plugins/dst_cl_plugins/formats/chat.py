@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from dst_cl import Source, reading
+from dst_cl_plugins.formats.names import domain_name
 from dst_cl_plugins.formats.records import DECODER
 from dst_cl_plugins.formats.speakers import utterance
-from dst_cl_plugins.schemas.tools import domain_name
 
 _LONGEST_VALUE = 1000
 _USERS = ("user", "human")

@@ -10,7 +10,6 @@ from attrs import evolve, frozen
 
 from dst_cl import (
     DONTCARE,
-    SPLITS,
     Dialogue,
     Format,
     Source,
@@ -20,6 +19,7 @@ from dst_cl import (
     read_lines,
     reading,
 )
+from dst_cl.data import SPLITS
 from dst_cl_plugins.formats.speakers import is_user, utterance
 
 logger = logging.getLogger(__name__)

@@ -6,18 +6,8 @@ from typing import Any
 
 from attrs import evolve
 
-from dst_cl import (
-    SPLITS,
-    Dialogue,
-    Format,
-    Schema,
-    SlotSchema,
-    Source,
-    Turn,
-    domain_of,
-    read_json,
-    reading,
-)
+from dst_cl import Dialogue, Format, Schema, SlotSchema, Source, Turn, domain_of, read_json, reading
+from dst_cl.data import SPLITS
 from dst_cl_plugins.formats.speakers import is_user, utterance
 
 _BOOLEANS = ("True", "False")

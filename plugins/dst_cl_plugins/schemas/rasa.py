@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from dst_cl import InputError, Schema, SchemaFormat, SlotSchema, SlotType, read_lines, reading
-from dst_cl_plugins.schemas.tools import domain_name
+from dst_cl_plugins.formats.names import domain_name
 
 logger = logging.getLogger(__name__)
 

@@ -10,6 +10,7 @@ from typing import Any
 from attrs import evolve
 
 from dst_cl import Schema, SchemaFormat, SlotSchema, SlotType, read_json, reading
+from dst_cl_plugins.formats.names import domain_name
 
 logger = logging.getLogger(__name__)
 
@@ -23,11 +24,6 @@ Json = Mapping[str, Any]
 
 class _NoSlotError(Exception):
     """A property is valid, but has no meaning as a slot. The message says what it is."""
-
-
-def domain_name(function: str) -> str:
-    """A slot's domain ends at its first hyphen, so the domain itself can hold none."""
-    return function.strip().replace("-", "_")
 
 
 class ToolDefinitions(SchemaFormat):

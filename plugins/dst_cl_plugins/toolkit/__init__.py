@@ -1,5 +1,6 @@
 """What backbones share. Contributed backbones and third parties may import these names too."""
 
+from dst_cl_plugins.toolkit.loading import loading_pretrained
 from dst_cl_plugins.toolkit.pretrained import Pretrained
 from dst_cl_plugins.toolkit.tensors import GRU, padded
 from dst_cl_plugins.toolkit.text import Text, copied_spelling, spelling_in, tokenize, tokens_in
@@ -13,6 +14,7 @@ __all__ = [
     "Text",
     "copied_spelling",
     "initial_vectors",
+    "loading_pretrained",
     "padded",
     "spelling_in",
     "tokenize",

@@ -9,7 +9,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from dst_cl import InputError, loading_pretrained, reading
+from dst_cl import InputError, reading
+from dst_cl_plugins.toolkit.loading import loading_pretrained
 
 VECTOR_SCALE = 0.2
 _WORD_SHARE = 0.75

@@ -6,8 +6,8 @@ import click
 
 import dst_cl
 from dst_cl import fail
-from dst_cl.commands import options
-from dst_cl.commands.output import cell, print_table
+from dst_cl_tools.commands import options
+from dst_cl_tools.commands.output import cell, print_table
 
 if TYPE_CHECKING:
     from dst_cl_tools.reporting.summary import Summary

@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 import dst_cl
-from dst_cl.commands import options
-from dst_cl.commands.output import SYNTHETIC, cell, print_json, print_table
+from dst_cl_tools.commands import options
+from dst_cl_tools.commands.output import cell, print_json, print_table
+from dst_cl_tools.notes import SYNTHETIC
 
 
 @click.group()
@@ -89,7 +90,7 @@ def check(path: str, as_json: bool, **reading: Any) -> None:
 @options.reading
 def convert(path: str, out: str | None, **reading: Any) -> None:
     """Write dialogues of any known format as JSON Lines."""
-    from dst_cl.data.records import to_record
+    from dst_cl.data import to_record
 
     if out is not None:
         count = dst_cl.convert_data(path, out, **reading)

@@ -3,8 +3,8 @@
 import click
 
 import dst_cl
-from dst_cl.commands import options
-from dst_cl.commands.output import cell, print_json
+from dst_cl_tools.commands import options
+from dst_cl_tools.commands.output import cell, print_json
 
 
 @click.group()
@@ -17,7 +17,7 @@ def memory() -> None:
 @options.as_json
 def list_(model: str, as_json: bool) -> None:
     """Show every stored dialogue in full: the memory, and the check sets."""
-    from dst_cl.data.records import to_record
+    from dst_cl.data import to_record
 
     stored = dst_cl.list_memory(model)
     if as_json:

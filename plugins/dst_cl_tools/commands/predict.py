@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 import dst_cl
-from dst_cl.commands import options
-from dst_cl.commands.output import cell, print_json, print_table
+from dst_cl_tools.commands import options
+from dst_cl_tools.commands.output import cell, print_json, print_table
 
 _WORST_SLOTS = 10
 

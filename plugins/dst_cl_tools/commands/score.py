@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 import dst_cl
-from dst_cl.commands import options
-from dst_cl.commands.output import print_json, print_table
+from dst_cl_tools.commands import options
+from dst_cl_tools.commands.output import print_json, print_table
 
 
 @click.command()

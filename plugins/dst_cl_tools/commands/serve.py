@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from dst_cl import InputError
-from dst_cl.commands import options
+from dst_cl_tools.commands import options
 from dst_cl_tools.serve.limits import Limits
 
 

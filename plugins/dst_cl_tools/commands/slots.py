@@ -4,8 +4,8 @@ import click
 from attrs import asdict
 
 import dst_cl
-from dst_cl.commands import options
-from dst_cl.commands.output import cell, print_json, print_table
+from dst_cl_tools.commands import options
+from dst_cl_tools.commands.output import cell, print_json, print_table
 
 _out = click.option("--out", metavar="MODEL", required=True, help="A new folder for the model.")
 

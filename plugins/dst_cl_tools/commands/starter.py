@@ -5,7 +5,7 @@ from random import Random
 
 import click
 
-from dst_cl.hooks.component import split_names
+from dst_cl import split_names
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _UPDATES_OF_A_REPORT = 250
@@ -41,9 +41,7 @@ def starter(
     out: Path,
 ) -> None:
     """Train a starter for the pointer from public dialogues, for use with --starter."""
-    from dst_cl.commands.allocator import keep_freed_memory
-    from dst_cl.model.devices import Compute
-    from dst_cl.model.storage.atomic import check_free, staged
+    from dst_cl.model import Compute, check_free, keep_freed_memory, staged
     from dst_cl_contrib.pointer.options import DEFAULT_ENCODER
     from dst_cl_contrib.pointer.starter_training import encode_corpus, train_starter
     from dst_cl_tools.starter.data import read_starter_data

@@ -3,16 +3,12 @@
 import json
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import click
 
 import dst_cl
-from dst_cl.commands import options
-from dst_cl.commands.output import cell
-
-if TYPE_CHECKING:
-    from dst_cl.model.conversation import Conversation
+from dst_cl_tools.commands import options
+from dst_cl_tools.commands.output import cell
 
 _HELP = """Type what the user says. Start a line with 'system:' for what the system says first.
 /reset starts a new dialogue, and /quit or Ctrl-D ends."""
@@ -30,9 +26,9 @@ _UNTOLD = (
 @options.device
 def track(model: str, now: str | None, device: str | None, domains: str | None = None) -> None:
     """Type a dialogue, and watch its state change."""
-    from dst_cl.data.dialogues import domains_of
-    from dst_cl.hooks.component import split_names
-    from dst_cl.hooks.schemas import moment_of
+    from dst_cl import split_names
+    from dst_cl.config import moment_of
+    from dst_cl.data import domains_of
 
     moment = moment_of(now) if now is not None else None
     tracker = dst_cl.Tracker.load(model, device=device or "auto")
@@ -71,7 +67,7 @@ def _next_line(prompt: str) -> str:
 
 
 def _print_state(
-    conversation: "Conversation", before: Mapping[str, str], values: Mapping[str, object]
+    conversation: "dst_cl.Conversation", before: Mapping[str, str], values: Mapping[str, object]
 ) -> None:
     """+ marks a new slot, ~ a changed one, and - one that was emptied."""
     state, confidence = conversation.state, conversation.confidence

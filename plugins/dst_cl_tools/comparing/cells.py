@@ -8,16 +8,9 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from dst_cl.config.layers import LIST_SECTIONS, Layer, flatten, merge
-from dst_cl.config.plan import Plan, make_plan
-from dst_cl.config.recipe import described
-from dst_cl.config.settings import TABLE_OPTIONS
-from dst_cl.data.streams import Stream
-from dst_cl.errors import InputError, unknown
-from dst_cl.registry import Registry
-from dst_cl.workflows.run.folder import Journal, RunFolder
-from dst_cl.workflows.run.run import model_fingerprint, model_layer
-from dst_cl.workflows.run.stream import check_stream
+from dst_cl import InputError, Plan, Registry, Stream, make_plan, unknown
+from dst_cl.config import LIST_SECTIONS, TABLE_OPTIONS, Layer, described, flatten, merge
+from dst_cl.workflows import Journal, RunFolder, check_stream, model_fingerprint, model_layer
 from dst_cl_tools.comparing.grid import Grid, folder_name
 from dst_cl_tools.reporting.labels import Label
 from dst_cl_tools.reporting.variants import method_name, training_settings

@@ -8,18 +8,20 @@ from typing import Any
 
 from attrs import evolve
 
-from dst_cl import refuse_torchrun
-from dst_cl.config.layers import Config, flatten
-from dst_cl.config.settings import TABLE_OPTIONS
-from dst_cl.data.files import PathLike
-from dst_cl.errors import TrainingError, printable, unknown
-from dst_cl.hooks.method import Method
-from dst_cl.model.devices import choose_device
-from dst_cl.model.storage.atomic import write_text
-from dst_cl.registry import Registry
-from dst_cl.workflows.arguments import refuse_empty, table_layer
-from dst_cl.workflows.run.observers import Observers, chosen_observers
-from dst_cl.workflows.run.run import run
+from dst_cl import (
+    Method,
+    Registry,
+    TrainingError,
+    printable,
+    refuse_torchrun,
+    run,
+    unknown,
+    write_text,
+)
+from dst_cl.config import TABLE_OPTIONS, Config, flatten
+from dst_cl.data import PathLike
+from dst_cl.model import choose_device
+from dst_cl.workflows import Observers, chosen_observers, refuse_empty, table_layer
 from dst_cl_tools.comparing.cells import Cell, cells_of
 from dst_cl_tools.comparing.grid import read_grid
 from dst_cl_tools.many.jobs import Outcome

@@ -6,10 +6,8 @@ from typing import Any
 
 from attrs import asdict, evolve, frozen
 
-from dst_cl.config.layers import Config, Layer, flatten, name_objects, read_config
-from dst_cl.errors import InputError, unknown
-from dst_cl.hooks.component import fill_options, split_names
-from dst_cl.registry import Registry
+from dst_cl import InputError, Registry, split_names, unknown
+from dst_cl.config import Config, Layer, fill_options, flatten, name_objects, read_config
 
 _AXES = {
     "methods": "method.name",

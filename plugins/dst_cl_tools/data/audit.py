@@ -8,8 +8,8 @@ from itertools import combinations
 
 from attrs import frozen
 
-from dst_cl.data.dialogues import DONTCARE, Dialogue, domain_of, normalized, text_digest
-from dst_cl.data.schema import Parse, Schema, SlotSchema, items_of
+from dst_cl import DONTCARE, Dialogue, Schema, SlotSchema, domain_of, text_digest
+from dst_cl.data import Parse, items_of, normalized
 from dst_cl_tools.inspecting.labels import label_warnings, partial_state_warnings
 
 _ALIKE = 0.88

@@ -6,11 +6,9 @@ from zipfile import BadZipFile, ZipFile
 
 import pooch
 
-from dst_cl.config.benchmarks import source_of
-from dst_cl.errors import InputError
-from dst_cl.hooks.sources import Benchmark
-from dst_cl.model.storage.atomic import claimed, staged
-from dst_cl.registry import Registry
+from dst_cl import Benchmark, InputError, Registry, claimed
+from dst_cl.config import source_of
+from dst_cl.model import staged
 
 
 def download(

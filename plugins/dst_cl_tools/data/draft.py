@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dst_cl.data.dialogues import DONTCARE, Dialogue, domain_of, normalized
-from dst_cl.data.schema import Parse, SlotType, items_of
+from dst_cl import DONTCARE, Dialogue, SlotType, domain_of
+from dst_cl.data import Parse, items_of, normalized
 from dst_cl_tools.inspecting.labels import itemized_slots
 
 _FITTING = 0.9

@@ -3,15 +3,10 @@
 from pathlib import Path
 from typing import Any, Unpack
 
-from dst_cl.config.benchmarks import source_of, with_schemas
-from dst_cl.config.settings import TableOptions
-from dst_cl.data.files import PathLike, reading
-from dst_cl.data.records import to_record
-from dst_cl.errors import InputError
-from dst_cl.hooks.schemas import parse_with
-from dst_cl.model.storage.atomic import write_json_lines
-from dst_cl.registry import Registry
-from dst_cl.workflows.arguments import refuse_empty, table_layer
+from dst_cl import InputError, Registry, TableOptions, reading, write_json_lines
+from dst_cl.config import parse_with, source_of, with_schemas
+from dst_cl.data import PathLike, to_record
+from dst_cl.workflows import refuse_empty, table_layer
 from dst_cl_tools.data.audit import Audit, audit
 from dst_cl_tools.data.draft import draft
 from dst_cl_tools.data.loading import read_dialogues

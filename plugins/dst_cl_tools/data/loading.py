@@ -6,11 +6,17 @@ from typing import Any, Unpack
 
 from attrs import evolve
 
-from dst_cl import Benchmark, Dialogue, InputError, Registry, Stream
-from dst_cl.config.benchmarks import build_benchmark, load_stream, source_of, with_protocol
-from dst_cl.config.layers import flatten, name_objects
-from dst_cl.config.settings import TABLE_OPTIONS, TableOptions
-from dst_cl.workflows.arguments import refuse_empty, table_layer
+from dst_cl import Benchmark, Dialogue, InputError, Registry, Stream, TableOptions
+from dst_cl.config import (
+    TABLE_OPTIONS,
+    build_benchmark,
+    flatten,
+    load_stream,
+    name_objects,
+    source_of,
+    with_protocol,
+)
+from dst_cl.workflows import refuse_empty, table_layer
 
 
 def load_benchmark(

@@ -8,13 +8,9 @@ import torch
 from attrs import Factory, asdict, frozen
 from torch.nn.functional import normalize
 
-from dst_cl import Inspector, Tracker
-from dst_cl.data.dialogues import Dialogue
-from dst_cl.data.documents import read_document
-from dst_cl.data.slot_names import Renaming
-from dst_cl.data.streams import Protocol, Task
-from dst_cl.evaluation.predictions import Prediction
-from dst_cl.evaluation.scorer import correct_turns
+from dst_cl import Dialogue, Inspector, Prediction, Protocol, Task, Tracker, read_document
+from dst_cl.data import Renaming
+from dst_cl.evaluation import correct_turns
 from dst_cl_tools.inspecting.mistakes import Mistake, mistakes
 
 Tallies = dict[str, tuple[int, int]]

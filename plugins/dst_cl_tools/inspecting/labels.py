@@ -4,9 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from dst_cl import Inspector, Source
-from dst_cl.data.dialogues import DONTCARE, Dialogue, Turn, normalized
-from dst_cl.data.schema import Schema, items_of
+from dst_cl import DONTCARE, Dialogue, Inspector, Schema, Source, Turn
+from dst_cl.data import items_of, normalized
 
 _NAMED = 5
 _FEWEST_ITEMIZED = 0.1

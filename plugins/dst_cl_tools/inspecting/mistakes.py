@@ -4,10 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from attrs import frozen
 
-from dst_cl.data.dialogues import Dialogue
-from dst_cl.data.streams import Protocol
-from dst_cl.evaluation.predictions import Prediction
-from dst_cl.evaluation.scorer import compared_states, judge, matched
+from dst_cl import Dialogue, Prediction, Protocol
+from dst_cl.evaluation import compared_states, judge, matched
 
 
 @frozen(kw_only=True)

@@ -3,11 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 
-from dst_cl import Inspector
-from dst_cl.data.dialogues import DONTCARE
-from dst_cl.data.streams import Task, value_digest
-from dst_cl.evaluation.scorer import JudgedTurn
-from dst_cl.model.tracker import Tracker
+from dst_cl import DONTCARE, Inspector, Task, Tracker
+from dst_cl.data import value_digest
+from dst_cl.evaluation import JudgedTurn
 
 _FEW_NEW = 0.1
 

@@ -10,10 +10,8 @@ from typing import Any
 import torch
 from attrs import frozen
 
-from dst_cl.commands.allocator import keep_freed_memory
-from dst_cl.errors import InputError, TrainingError
-from dst_cl.workflows.run.results import Results
-from dst_cl.workflows.run.run import run
+from dst_cl import InputError, Results, TrainingError, run
+from dst_cl.model import keep_freed_memory
 
 
 @frozen

@@ -10,9 +10,8 @@ from typing import Any
 
 import torch
 
-from dst_cl import refuse_torchrun
-from dst_cl.errors import InputError
-from dst_cl.workflows.run.folder import RunFolder
+from dst_cl import InputError, refuse_torchrun
+from dst_cl.workflows import RunFolder
 from dst_cl_tools.many.jobs import Job, Outcome
 from dst_cl_tools.many.workers import locally, on_ray
 

@@ -3,63 +3,60 @@
 import logging
 import os
 import pickle
-from collections.abc import Generator, Sequence
-from multiprocessing import get_context, parent_process
-from multiprocessing.connection import Connection, wait
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, wait
+from functools import partial
+from multiprocessing import active_children, get_context, parent_process
 from threading import Thread
 from typing import Any
 
-from dst_cl.errors import InputError
+from pebble import ProcessExpired, concurrent
+
+from dst_cl import InputError
 from dst_cl_tools.many.jobs import Job, Outcome
 
 
 def locally(jobs: Sequence[Job], at_once: int) -> Generator[Outcome, None, None]:
-    """A process each, and no pool, which one killed process would break."""
-    context, waiting, free = get_context("spawn"), [*jobs], [*range(at_once)]
-    working: dict[Any, tuple[Job, int, Any]] = {}
+    """Do each job in a new process, and yield its outcome as it ends. Closing kills the rest."""
+    waiting, free = [*jobs], [*range(at_once)]
+    working: dict[Any, tuple[Job, int]] = {}
+    name = f"dst-cl-{id(working)}"
+    process: Any = concurrent.process  # Its annotations misname `context`.
+    start = process(name=name, daemon=False, context=get_context("spawn"))(_work_here)
     try:
         while waiting or working:
             while waiting and free:
                 job = waiting.pop(0)
                 try:
-                    order = pickle.dumps(job)
+                    working[start(pickle.dumps(job), free[0])] = (job, free[0])
+                    del free[0]
                 except Exception as error:  # Such as a component whose class is local.
                     yield job.failed(error)
-                    continue
-                answers, sender = context.Pipe(duplex=False)
-                process = context.Process(target=_serve, args=(order, free[0], sender))
-                process.start()
-                sender.close()
-                working[answers] = (job, free.pop(0), process)
-            for ready in wait([*working]) if working else ():
-                yield _ended(ready, working, free)
+            for done in wait(working, return_when=FIRST_COMPLETED).done:
+                job, place = working.pop(done)
+                free.append(place)
+                yield _outcome(job, done.result, ProcessExpired)
     finally:
-        for _, _, process in working.values():
-            process.kill()  # Its run resumes from the last checkpoint.
-            process.join()
+        for unfinished in working:
+            unfinished.cancel()  # Its run resumes from the last checkpoint.
+        for child in active_children():
+            if child.name == name:
+                child.join()
 
 
-def _ended(answers: Any, working: dict[Any, tuple[Job, int, Any]], free: list[int]) -> Outcome:
-    job, place, process = working[answers]
-    try:
-        with answers:
-            answer = answers.recv()
-    except EOFError:
-        answer = job.killed()
-    process.join()
-    del working[answers]
-    free.append(place)
-    return answer if isinstance(answer, Outcome) else job.failed(answer)
-
-
-def _serve(order: bytes, place: int, sender: Connection) -> None:
+def _work_here(job: bytes, place: int) -> Outcome:
+    """The job comes as bytes, so that a class that this process cannot import is a plain error."""
     Thread(target=_end_with_the_parent, daemon=True).start()
+    outcome: Outcome = pickle.loads(job).work(place)
+    return outcome
+
+
+def _outcome(job: Job, result: Callable[[], Any], crash: type[Exception]) -> Outcome:
     try:
-        sender.send(pickle.loads(order).work(place))
-    except Exception as error:  # Such as a class that this process cannot import.
-        sender.send(error)
-    except KeyboardInterrupt:
-        pass  # The parent hears it too, and speaks for all.
+        outcome: Outcome = result()
+    except Exception as error:
+        return job.killed() if isinstance(error, crash) else job.failed(error)
+    return outcome
 
 
 def _end_with_the_parent() -> None:
@@ -91,14 +88,8 @@ def on_ray(jobs: Sequence[Job], address: str) -> Generator[Outcome, None, None]:
             tasks[task.options(num_cpus=job.threads, num_gpus=gpus).remote(job)] = job
         while tasks:
             (done,), _ = ray.wait([*tasks])
-            job = tasks.pop(done)
-            try:
-                outcome = ray.get(done)
-            except ray.exceptions.WorkerCrashedError:
-                outcome = job.killed()
-            except Exception as error:
-                outcome = job.failed(error)
-            yield outcome
+            crash = ray.exceptions.WorkerCrashedError
+            yield _outcome(tasks.pop(done), partial(ray.get, done), crash)
     finally:
         for unfinished in tasks:
             ray.cancel(unfinished)

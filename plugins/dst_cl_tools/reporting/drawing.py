@@ -12,7 +12,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dst_cl.errors import printable
+from dst_cl import printable
 
 # Okabe and Ito's palette, which stays distinct to colour-blind readers, and three of Tol's.
 COLOURS = (

@@ -8,10 +8,8 @@ from pathlib import Path
 
 from attrs import frozen
 
-from dst_cl.errors import InputError
-from dst_cl.registry import Registry
-from dst_cl.workflows.run.folder import RunFolder
-from dst_cl.workflows.run.results import Results
+from dst_cl import InputError, Registry, Results
+from dst_cl.workflows import RunFolder
 from dst_cl_tools.reporting.labels import MANIFEST, Failure, Label, Manifest
 from dst_cl_tools.reporting.records import Records, records_of
 

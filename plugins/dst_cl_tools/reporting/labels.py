@@ -4,9 +4,8 @@ from pathlib import Path
 
 from attrs import Factory, evolve, field, frozen
 
-from dst_cl.data.documents import FORMAT, converter, read_document
-from dst_cl.data.files import reading
-from dst_cl.model.storage.atomic import write_json
+from dst_cl import FORMAT, read_document, reading, write_json
+from dst_cl.data import converter
 
 MANIFEST = "compare.json"
 

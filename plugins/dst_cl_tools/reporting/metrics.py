@@ -5,9 +5,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from dst_cl.errors import unknown
-from dst_cl.evaluation.scorer import Scores
-from dst_cl.workflows.run.results import Results
+from dst_cl import Results, Scores, unknown
 from dst_cl_tools.reporting.finding import Found
 from dst_cl_tools.reporting.resampling import Group
 

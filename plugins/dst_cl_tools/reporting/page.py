@@ -7,11 +7,10 @@ import tomli_w
 from attrs import frozen
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from dst_cl._version import __version__
-from dst_cl.data.dialogues import ByTask
-from dst_cl.model.storage.dialogues import STORED, read_stored
-from dst_cl.workflows.run.folder import RunFolder
-from dst_cl.workflows.run.results import Results
+from dst_cl import Results, __version__
+from dst_cl.data import ByTask
+from dst_cl.model import STORED, read_stored
+from dst_cl.workflows import RunFolder
 from dst_cl_tools.inspecting.analysis import Analysis
 from dst_cl_tools.inspecting.mistakes import Mistake
 from dst_cl_tools.reporting import comparison_plots, run_plots

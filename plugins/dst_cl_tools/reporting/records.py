@@ -8,11 +8,10 @@ from pathlib import Path
 from attrs import Factory, frozen
 from safetensors import SafetensorError, safe_open
 
-from dst_cl.data.records import to_record
-from dst_cl.errors import InputError
-from dst_cl.model.storage.dialogues import STORED, read_stored
-from dst_cl.workflows.run.folder import RunFolder
-from dst_cl.workflows.run.results import Results
+from dst_cl import InputError, Results
+from dst_cl.data import to_record
+from dst_cl.model import STORED, read_stored
+from dst_cl.workflows import RunFolder
 from dst_cl_tools.inspecting.analysis import Analysis, Tallies
 
 
@@ -47,7 +46,7 @@ def records_of(run: Results) -> Records:
 
 
 def _frozen_weights(model: Path) -> int:
-    """A backbone saves those that are outside its modules itself, as the pointer its encoder."""
+    """Return how many weights a backbone saved itself, such as those of a frozen encoder."""
     count = 0
     for path in (model / "backbone").rglob("*.safetensors"):
         with safe_open(path, "np") as file:

@@ -4,11 +4,9 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from dst_cl.data.files import PathLike, reading
-from dst_cl.errors import InputError, unknown
-from dst_cl.hooks.component import split_names
-from dst_cl.model.storage.atomic import write_text
-from dst_cl.workflows.arguments import refuse_empty
+from dst_cl import InputError, reading, split_names, unknown, write_text
+from dst_cl.data import PathLike
+from dst_cl.workflows import refuse_empty
 from dst_cl_tools.reporting.finding import Found, find_failures, find_runs
 from dst_cl_tools.reporting.labels import Failure, Label, Manifest
 from dst_cl_tools.reporting.metrics import check_metrics

@@ -7,7 +7,7 @@ from statistics import fmean
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 
-from dst_cl.workflows.run.results import Results
+from dst_cl import Results
 from dst_cl_tools.reporting.drawing import COLOURS, Plot, finished, label, new_axes, styled
 from dst_cl_tools.reporting.tables import SummaryRow
 

@@ -4,7 +4,7 @@ from textwrap import shorten
 
 from attrs import frozen
 
-from dst_cl.errors import printable
+from dst_cl import printable
 from dst_cl_tools.reporting.metrics import COSTS, SIZES, TIME
 from dst_cl_tools.reporting.resampling import FEWEST_DIALOGUES, Resampled
 from dst_cl_tools.reporting.statistics import CONFIDENCE, Estimate

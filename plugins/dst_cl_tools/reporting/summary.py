@@ -9,7 +9,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from dst_cl.errors import printable
+from dst_cl import printable
 from dst_cl_tools.many.jobs import Outcome
 from dst_cl_tools.reporting.sheets import Sheet, sheets
 from dst_cl_tools.reporting.tables import SummaryRow, SummaryTable

@@ -5,9 +5,8 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from attrs import Factory, asdict, evolve, field, frozen
 
-from dst_cl.commands.output import SYNTHETIC
-from dst_cl.data.streams import Protocol
-from dst_cl.workflows.run.results import Results
+from dst_cl import Protocol, Results
+from dst_cl_tools.notes import SYNTHETIC
 from dst_cl_tools.reporting.finding import Found
 from dst_cl_tools.reporting.labels import Failure
 from dst_cl_tools.reporting.metrics import columns, dialogue_groups, every_key, figure

@@ -8,10 +8,8 @@ from typing import Any
 
 from attrs import frozen
 
-from dst_cl.config.layers import NONE, Layer, flatten
-from dst_cl.config.settings import Settings
-from dst_cl.hooks.component import plain_options
-from dst_cl.workflows.run.folder import MAY_CHANGE
+from dst_cl.config import NONE, Layer, Settings, flatten, plain_options
+from dst_cl.workflows import MAY_CHANGE
 from dst_cl_tools.reporting.finding import Found
 from dst_cl_tools.reporting.labels import Label
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from attrs import frozen
 
 from dst_cl import Conversation, InputError, Registry, Tracker
-from dst_cl.model.storage.manifest import read_manifest
+from dst_cl.model import read_manifest
 from dst_cl_tools.serve.cache import PrefixCache
 
 logger = logging.getLogger(__name__)

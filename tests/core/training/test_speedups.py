@@ -5,7 +5,6 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from dst_cl import Observer, Scope, Tracker, to_device
@@ -15,27 +14,9 @@ from dst_cl.testing.learning import TASKS
 from dst_cl.training.loss_log import LossLog
 from dst_cl.training.teacher import Teacher, teacher_from
 from dst_cl.training.trainer import Trainer
-from dst_cl_plugins.backbones.trade.recurrence import run_together
 from support import grown, same_weights
 
 BACKBONES = ["somdst", "trade", "pointer", "t5"]
-
-
-@pytest.mark.parametrize(("bf16", "error"), [(False, 1e-5), (True, 3e-2)])
-def test_the_recurrence_is_pytorchs_gru(bf16, error):
-    torch.manual_seed(0)
-    grus = nn.ModuleList(nn.GRU(5, 5, batch_first=True) for _ in range(2))
-    inputs, weights = torch.randn(2, 3, 7, 5, requires_grad=True), torch.randn(2, 3, 7, 5)
-
-    def with_gradients(states):
-        states = torch.stack(states)
-        return states, *torch.autograd.grad((states * weights).sum(), [inputs, *grus.parameters()])
-
-    with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
-        states = run_together(grus, inputs.unbind())
-    expected = with_gradients([gru(each)[0] for gru, each in zip(grus, inputs, strict=True)])
-    for ours, theirs in zip(with_gradients(states), expected, strict=True):
-        assert (ours - theirs).norm() <= error * theirs.norm()
 
 
 @pytest.fixture
@@ -124,7 +105,7 @@ class Waits(TorchFunctionMode):
 @pytest.mark.usefixtures("as_on_a_gpu")
 @pytest.mark.parametrize("backbone", BACKBONES)
 def test_on_a_gpu_no_update_waits_and_a_run_predicts_in_bf16(run, registry, monkeypatch, backbone):
-    waits, update, track, autocast = Waits(), Trainer.train_step, Tracker._track, []
+    waits, update, track, autocast = Waits(), Trainer.train_step, Tracker.advance, []
 
     def watched(*arguments):
         with waits:
@@ -135,7 +116,7 @@ def test_on_a_gpu_no_update_waits_and_a_run_predicts_in_bf16(run, registry, monk
         return track(*arguments)
 
     monkeypatch.setattr(Trainer, "train_step", watched)
-    monkeypatch.setattr(Tracker, "_track", tracked)
+    monkeypatch.setattr(Tracker, "advance", tracked)
     method = "kpn-encoder" if backbone == "pointer" else "kpn"
     arguments = {"method": method, "tasks": "taxi,bus", "epochs": 2, "batch_size": 32}
     unpacked = {"backbone.fast_cpu": False} if backbone == "somdst" else {}  # As on a real GPU.

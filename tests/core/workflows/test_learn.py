@@ -10,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dst_cl
-from dst_cl import InputError, RegressionError, TaskComparison, Tracker
+from dst_cl import InputError, RegressionError, Tracker
 from dst_cl.data.dialogues import text_digest
 from dst_cl.data.records import to_record
+from dst_cl.workflows import TaskComparison
 from dst_cl.workflows.learn.gate import chance_of_loss
 from support import MODEL, contents, said
 

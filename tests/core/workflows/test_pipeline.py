@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 
 import dst_cl
 from dst_cl import Dialogue, Prediction, Protocol, Schema, SlotSchema, Stream, Task, Tracker
+from dst_cl.data import SPLITS
 from dst_cl.data.dialogues import text_digest
 from dst_cl.data.records import to_record
 from dst_cl.evaluation.scorer import correct_turns, score_predictions
@@ -120,7 +121,7 @@ class TestOneSplitter:
         originals = dst_cl.load_benchmark("demo").tasks[0].train[:40]
         copies = [evolve(d, id=f"{d.id}/{n}", split="") for d in originals for n in range(5)]
         (task,) = dst_cl.load_benchmark(data=write_lines("d.jsonl", map(to_record, copies))).tasks
-        train, dev, test = ({*map(text_digest, task.split(name))} for name in dst_cl.SPLITS)
+        train, dev, test = ({*map(text_digest, task.split(name))} for name in SPLITS)
         assert all((train, dev, test))
         assert len(train | dev | test) == len(train) + len(dev) + len(test)
 

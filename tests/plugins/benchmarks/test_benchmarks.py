@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from dst_cl import DONTCARE, SPLITS, InputError, domain_of, load_benchmark
+from dst_cl import DONTCARE, InputError, domain_of, load_benchmark
+from dst_cl.data import SPLITS
 from dst_cl_plugins.benchmarks.sgd import Sgd, ids_checksum
 
 

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from dst_cl import SPLITS, InputError, SlotSchema, load_benchmark, report
+from dst_cl import InputError, SlotSchema, load_benchmark, report
+from dst_cl.data import SPLITS
 from dst_cl_plugins.formats.sgd import read_slot_schema
 
 SLOTS = {

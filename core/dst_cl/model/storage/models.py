@@ -18,7 +18,6 @@ from dst_cl.data.streams import LearnedTask, Protocol, slots_of
 from dst_cl.errors import InputError
 from dst_cl.evaluation.calibration import Scaling
 from dst_cl.hooks.backbone import Backbone
-from dst_cl.hooks.component import fill_options
 from dst_cl.hooks.transform import Transform
 from dst_cl.model.architecture import Architecture
 from dst_cl.model.storage.atomic import check_free, staged, write_json
@@ -98,8 +97,15 @@ class ModelInfo:
     schema: Schema
     training_settings: dict[str, Any]
     """The method that it last learned with."""
-    fingerprint: str
-    """A SHA-256 that tells one model's weights from another's, wherever they lie."""
+    memory_choice: dict[str, Any]
+    calibration: dict[str, Scaling]
+    names: SlotNames
+    checksums: dict[str, str]
+
+    @property
+    def fingerprint(self) -> str:
+        """A SHA-256 that tells one model's weights from another's, wherever they lie."""
+        return self.checksums["weights.safetensors"]
 
     @classmethod
     def read(cls, folder: PathLike, registry: Registry) -> Self:
@@ -107,26 +113,18 @@ class ModelInfo:
         folder, stored = read_manifest(folder)
         with reading(folder, "a whole model"):
             manifest = upgrade(stored, registry)
-            return cls(
-                architecture=converter.structure(manifest, Architecture),
-                protocol=fill_options(Protocol, manifest["protocol"], "protocol"),
-                tasks=converter.structure(manifest["tasks"], tuple[LearnedTask, ...]),
-                schema=converter.structure(manifest["schema"], Schema),
-                training_settings=manifest["training_settings"],
-                fingerprint=str(manifest["checksums"]["weights.safetensors"]),
-            )
+            return converter.structure({**manifest, "architecture": manifest}, cls)
 
 
 def read_model(
     folder: Path, registry: Registry, device: torch.device, architecture: Architecture | None = None
 ) -> SavedModel:
     """`architecture` may differ from the saved one in the backbone's adjustable options."""
-    folder, manifest = read_manifest(folder)
+    folder, _ = read_manifest(folder)
     info = ModelInfo.read(folder, registry)
     architecture = architecture or info.architecture
     with reading(folder, "a whole model"):
-        manifest = upgrade(manifest, registry)
-        for name, checksum in manifest["checksums"].items():
+        for name, checksum in info.checksums.items():
             if not (folder / name).is_file():
                 raise InputError(f"{folder}: damaged: {name} is missing.")
             if _checksum(folder / name) != checksum:
@@ -147,11 +145,11 @@ def read_model(
             tasks=info.tasks,
             memory=memory,
             checks=checks,
-            memory_choice=dict(manifest["memory_choice"]),
+            memory_choice=info.memory_choice,
             training_settings=info.training_settings,
             regularizer_states=load_tree(folder / "regularizers.safetensors", device),
             schema=info.schema,
-            calibration=converter.structure(manifest["calibration"], dict[str, Scaling]),
+            calibration=info.calibration,
             transforms=transforms,
-            names=converter.structure(manifest["names"], SlotNames),
+            names=info.names,
         )

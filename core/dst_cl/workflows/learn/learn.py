@@ -9,32 +9,27 @@ from typing import Any, Unpack
 
 from attrs import asdict, evolve, frozen
 
-from dst_cl.api.pipeline import Pipeline
-from dst_cl.config.layers import read_layer
+from dst_cl.config.layers import Layer, read_layer
 from dst_cl.config.plan import Plan, make_plan
-from dst_cl.config.settings import TableOptions
+from dst_cl.config.settings import TABLE_OPTIONS, TableOptions
 from dst_cl.data.dialogues import Dialogue, text_digest
+from dst_cl.data.files import PathLike
 from dst_cl.data.schema import Schema
 from dst_cl.data.streams import Stream, Task
 from dst_cl.data.user_tasks import mark_unlabelled
 from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone
-from dst_cl.hooks.inspector import Inspector
 from dst_cl.hooks.method import Method
 from dst_cl.hooks.observer import Observer
 from dst_cl.hooks.transform import Transform
+from dst_cl.model.inspector import Inspector
 from dst_cl.model.storage.atomic import claimed, writing
 from dst_cl.model.storage.models import ModelInfo
 from dst_cl.model.tracker import Tracker
 from dst_cl.registry import Registry
 from dst_cl.torchrun import refuse_torchrun
-from dst_cl.workflows.arguments import (
-    TABLE_OPTIONS,
-    Layer,
-    PathLike,
-    refuse_empty,
-    table_layer,
-)
+from dst_cl.training.pipeline import Pipeline
+from dst_cl.workflows.arguments import refuse_empty, table_layer
 from dst_cl.workflows.learn.gate import TaskComparison, check_gate, compare, enforce
 from dst_cl.workflows.learn.tasks import (
     chosen_groups,
@@ -50,6 +45,11 @@ _CHECK_SIZE = 30
 _NOT_SETTINGS = {
     *("benchmark", "protocol", "tasks", "eval_split", "forward_transfer", "data", "from_model")
 }
+_OWN_ARGUMENTS = (
+    *("data", "out", "from_model", "task", "max_forgetting", "strict"),
+    *("config", "settings", "table", "progress", "registry"),
+)
+"""Every other argument of `learn` is the setting of its name."""
 
 
 @frozen
@@ -92,20 +92,8 @@ def learn(
     more JGA points than that, and by more than chance explains. A fall that chance may explain
     is a warning, or with `strict` the same error.
     """
-    named = {
-        "schema": schema,
-        "check_size": check_size,
-        "encoding": encoding,
-        "backbone": backbone,
-        "encoder": encoder,
-        "starter": starter,
-        "method": method,
-        "transform": transform,
-        "memory_size": memory_size,
-        "epochs": epochs,
-        "seed": seed,
-        "device": device,
-    }
+    arguments = dict(locals())
+    named = {name: value for name, value in arguments.items() if name not in _OWN_ARGUMENTS}
     refuse_torchrun("`learn`")
     places = {"data": data, "from_model": from_model}
     refuse_empty({**named, **places, "out": out, "task": task, "config": config})

@@ -13,7 +13,8 @@ from attrs import Factory, define, evolve
 from filelock import FileLock, Timeout
 
 from dst_cl._version import __version__
-from dst_cl.config.layers import read_config, read_layer
+from dst_cl.config.layers import Layer, read_config, read_layer
+from dst_cl.config.settings import TABLE_OPTIONS
 from dst_cl.config.upgrade import upgrade, with_former_defaults
 from dst_cl.data.documents import FORMAT, read_document
 from dst_cl.data.files import read_json, reading
@@ -21,7 +22,6 @@ from dst_cl.errors import InputError
 from dst_cl.evaluation.predictions import Prediction
 from dst_cl.model.storage.atomic import remove_drafts, write_json, write_text
 from dst_cl.registry import Registry
-from dst_cl.workflows.arguments import TABLE_OPTIONS, Layer
 from dst_cl.workflows.run.results import Results, StepResult
 
 # These may change on resuming. Fingerprints identify the data and the --from model instead.

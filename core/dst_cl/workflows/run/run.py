@@ -7,10 +7,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Unpack
 
-from dst_cl.api.pipeline import Pipeline
-from dst_cl.config.layers import read_layer
+from dst_cl.config.layers import Layer, read_layer
 from dst_cl.config.plan import Plan, make_plan
 from dst_cl.config.settings import TableOptions
+from dst_cl.data.files import PathLike
 from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.distiller import Distiller
@@ -21,7 +21,8 @@ from dst_cl.hooks.sources import Benchmark
 from dst_cl.hooks.transform import Transform
 from dst_cl.model.storage.models import ModelInfo
 from dst_cl.registry import Registry
-from dst_cl.workflows.arguments import Layer, PathLike, refuse_empty, table_layer
+from dst_cl.training.pipeline import Pipeline
+from dst_cl.workflows.arguments import refuse_empty, table_layer
 from dst_cl.workflows.progress import description, progress_display, recommended_flags
 from dst_cl.workflows.run.folder import MAY_CHANGE, Journal, RunFolder
 from dst_cl.workflows.run.observers import Observers, chosen_observers, observed

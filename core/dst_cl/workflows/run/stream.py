@@ -13,7 +13,6 @@ import cattrs
 from attrs import evolve, frozen
 
 from dst_cl._version import __version__
-from dst_cl.api.pipeline import Pipeline
 from dst_cl.config.plan import Plan
 from dst_cl.data.documents import FORMAT
 from dst_cl.data.streams import Stream, Task
@@ -22,6 +21,7 @@ from dst_cl.evaluation.predictions import Prediction
 from dst_cl.evaluation.scorer import Scores, score_predictions
 from dst_cl.hooks.observer import Observer
 from dst_cl.model.storage.atomic import write_json, write_json_lines
+from dst_cl.training.pipeline import Pipeline
 from dst_cl.workflows.run import stream_metrics
 from dst_cl.workflows.run.folder import Journal, RunFolder
 from dst_cl.workflows.run.results import Results, StepResult

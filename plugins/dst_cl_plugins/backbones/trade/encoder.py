@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from dst_cl_plugins.backbones.trade.recurrence import run_together
+from dst_cl_plugins.backbones.decoder import run_gru
 from dst_cl_plugins.toolkit import GRU
 
 
@@ -26,8 +26,8 @@ class Encoder(nn.Module):
         words = self.input_site(words)
         places = torch.arange(words.shape[1], device=words.device)
         mirror = (lengths[:, None] - 1 - places).clamp_min(0)[..., None].expand_as(words)
-        directions = (self.forwards, self.backwards)
-        ahead, behind = run_together(directions, (words, words.gather(1, mirror)))
+        ahead, _ = run_gru(self.forwards, words)
+        behind, _ = run_gru(self.backwards, words.gather(1, mirror))
         last = (torch.arange(len(words), device=words.device), lengths - 1)
         states = ahead + behind.gather(1, mirror)
         return self.output_site(states), self.output_site(ahead[last] + behind[last])

@@ -9,7 +9,8 @@ from typing import Any
 
 from attrs import frozen
 
-from dst_cl import DONTCARE, MAX_TURNS, Dialogue, InputError, Source, domain_of
+from dst_cl import DONTCARE, Dialogue, InputError, Source, domain_of
+from dst_cl.data import MAX_TURNS
 from dst_cl_plugins.formats.tables.header import Columns, Row, read_columns
 
 logger = logging.getLogger(__name__)

@@ -6,9 +6,7 @@ from typing import Any
 
 import click
 
-from dst_cl.errors import printable
-
-SYNTHETIC = "This data is synthetic: it shows that things work, and is not a benchmark."
+from dst_cl import printable
 
 
 def print_json(value: Any) -> None:

@@ -1,16 +1,14 @@
 """`dst-cl run`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from dst_cl.commands import options
-from dst_cl.commands.allocator import keep_freed_memory
-from dst_cl.commands.output import SYNTHETIC, cell, print_table
-from dst_cl.torchrun import is_rank_zero
-
-if TYPE_CHECKING:
-    from dst_cl.workflows.run.results import Results
+import dst_cl
+from dst_cl import is_rank_zero
+from dst_cl_tools.commands import options
+from dst_cl_tools.commands.output import cell, print_table
+from dst_cl_tools.notes import SYNTHETIC
 
 
 @click.command()
@@ -24,15 +22,15 @@ def run(**arguments: Any) -> None:
     With no --benchmark and no --data, it runs a synthetic demo. `dst-cl plugins` lists the names
     that the options take.
     """
-    from dst_cl.workflows.run.run import run
+    from dst_cl.model import keep_freed_memory
 
     keep_freed_memory()
-    results = run(**arguments)
+    results = dst_cl.run(**arguments)
     if is_rank_zero():
         _print_results(results)
 
 
-def _print_results(results: "Results") -> None:
+def _print_results(results: "dst_cl.Results") -> None:
     final = results.steps[-1].per_task
     print_table(
         ["task", "JGA when learned", "JGA at the end", "JGA on all so far", "training seconds"],

@@ -1,16 +1,14 @@
 """The hook for warnings about users' data, and for the analysis of a finished run."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dst_cl.data.dialogues import Dialogue
 from dst_cl.data.streams import Task
+from dst_cl.evaluation.predictions import Prediction
 from dst_cl.hooks.component import Component
 from dst_cl.hooks.sources import Source
-
-if TYPE_CHECKING:
-    from dst_cl.evaluation.predictions import Prediction
-    from dst_cl.model.tracker import Tracker
+from dst_cl.model.tracker import Tracker
 
 
 class Inspector(Component):
@@ -22,16 +20,12 @@ class Inspector(Component):
         """What to tell users about their own dialogues, before `run` or `learn` trains on them."""
         return ()
 
-    def task_warnings(self, tracker: "Tracker", task: Task) -> Iterable[str]:
+    def task_warnings(self, tracker: Tracker, task: Task) -> Iterable[str]:
         """What to tell them once `learn` has taught `task` to the tracker."""
         return ()
 
     def analyse(
-        self,
-        tracker: "Tracker",
-        predictions: Sequence["Prediction"],
-        tasks: Sequence[Task],
-        split: str,
+        self, tracker: Tracker, predictions: Sequence[Prediction], tasks: Sequence[Task], split: str
     ) -> Mapping[str, Any]:
         """JSON data for `analysis.json`, from the last predictions for that split of `tasks`."""
         return {}

@@ -10,8 +10,9 @@ from dst_cl.config.plan import Plan
 from dst_cl.config.recipe import described, listed_section
 from dst_cl.errors import InputError
 from dst_cl.model.architecture import Architecture
+from dst_cl.model.growth import add_transform, new_tracker
 from dst_cl.model.storage.models import ModelInfo
-from dst_cl.model.tracker import Tracker, add_transform, new_tracker, open_tracker
+from dst_cl.model.tracker import Tracker, open_tracker
 
 logger = logging.getLogger(__name__)
 

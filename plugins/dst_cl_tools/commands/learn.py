@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dst_cl.commands import options
-from dst_cl.commands.allocator import keep_freed_memory
-from dst_cl.commands.output import cell, print_json, print_table
-from dst_cl.hooks.command import fail
+import dst_cl
+from dst_cl import fail
+from dst_cl_tools.commands import options
+from dst_cl_tools.commands.output import cell, print_json, print_table
 
 if TYPE_CHECKING:
-    from dst_cl.workflows.learn.gate import TaskComparison
+    from dst_cl.workflows import TaskComparison
 
 
 @click.command()
@@ -49,13 +49,12 @@ def learn(as_json: bool, **arguments: Any) -> None:
     DATA is JSON Lines, CSV or any other format that `dst-cl plugins` lists. The old data is not
     needed, and the --from model never changes. With a --schema, DATA may be left out.
     """
-    from dst_cl.workflows.learn.gate import RegressionError
-    from dst_cl.workflows.learn.learn import learn
+    from dst_cl.model import keep_freed_memory
 
     keep_freed_memory()
     try:
-        learned = learn(**arguments)
-    except RegressionError as error:
+        learned = dst_cl.learn(**arguments)
+    except dst_cl.RegressionError as error:
         _print_comparisons(error.comparisons, as_json)
         fail(f"Error: {error}", 3)
     _print_comparisons(learned.comparisons, as_json)

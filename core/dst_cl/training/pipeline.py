@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
 
-from dst_cl.api.initial_model import initial_tracker
 from dst_cl.config.plan import Plan
 from dst_cl.data.dialogues import Dialogue, numbered
 from dst_cl.data.streams import LearnedTask, Task
@@ -13,9 +12,11 @@ from dst_cl.evaluation.predictions import Prediction
 from dst_cl.evaluation.scorer import Scores, correct_turns
 from dst_cl.hooks.observer import Observer
 from dst_cl.model.devices import Compute, memory_advice
-from dst_cl.model.tracker import Tracker, open_tracker, zero_shot_copy
+from dst_cl.model.growth import zero_shot_copy
+from dst_cl.model.tracker import Tracker, open_tracker
 from dst_cl.training.checkpoint import TrainingStats
 from dst_cl.training.evaluator import Evaluator
+from dst_cl.training.initial_model import initial_tracker
 from dst_cl.training.processes import ProcessGroup
 from dst_cl.training.retention import catch_up
 from dst_cl.training.trainer import Trainer

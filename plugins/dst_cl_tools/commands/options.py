@@ -51,9 +51,7 @@ device = click.option("--device", metavar="NAME", help="auto, cpu, cuda, cuda:N 
 backbone = click.option("--backbone", metavar="NAME", help="The tracker model.")
 encoder = click.option("--encoder", metavar="NAME", help="Its Hugging Face model: name or folder.")
 starter = click.option(
-    "--starter",
-    metavar="NAME",
-    help="Weights that new domains start from: general, none or a model.",
+    "--starter", metavar="NAME", help="Its weights for new domains to start from, if it takes any."
 )
 method = click.option("--method", metavar="NAME", help="The continual-learning method.")
 transform = click.option(

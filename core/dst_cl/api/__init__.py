@@ -1,1 +1,0 @@
-"""The pipeline that `run`, `learn` and any other workflow call."""

@@ -1,1 +1,0 @@
-"""`dst-cl run` and `dst-cl learn`, and the options and output that commands share."""
