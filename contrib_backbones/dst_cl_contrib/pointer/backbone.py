@@ -29,21 +29,21 @@ from dst_cl import (
     read_json,
     to_device,
 )
-from dst_cl_contrib.pointer import routing
-from dst_cl_contrib.pointer.batches import Question, ask
-from dst_cl_contrib.pointer.compiled_reader import CompiledReader, can_compile
-from dst_cl_contrib.pointer.conversation import Carried, Heads
-from dst_cl_contrib.pointer.derivation import with_derived
-from dst_cl_contrib.pointer.encoder import FrozenEncoder
-from dst_cl_contrib.pointer.head import Head, Network
-from dst_cl_contrib.pointer.labels import Labelled, label
+from dst_cl_contrib.pointer.network.batches import Question, ask
+from dst_cl_contrib.pointer.network.encoder import FrozenEncoder
+from dst_cl_contrib.pointer.network.head import Head, Network
+from dst_cl_contrib.pointer.network.reader import Queries, Shape
+from dst_cl_contrib.pointer.network.router import Router
 from dst_cl_contrib.pointer.options import NARROW, NO_STARTER, PointerOptions
-from dst_cl_contrib.pointer.passes import Job, count_rows, forward, job_of
-from dst_cl_contrib.pointer.reader import Queries, Shape
-from dst_cl_contrib.pointer.router import Router
 from dst_cl_contrib.pointer.slots import Slot, described, relearned, with_data
 from dst_cl_contrib.pointer.starter import Starter, read_card
-from dst_cl_contrib.pointer.turn_reader import TurnReader
+from dst_cl_contrib.pointer.tracking.conversation import Carried, Heads
+from dst_cl_contrib.pointer.tracking.exported_reader import ExportedReader, fits_graph
+from dst_cl_contrib.pointer.tracking.turn_reader import TurnReader
+from dst_cl_contrib.pointer.training import routing
+from dst_cl_contrib.pointer.training.derivation import with_derived
+from dst_cl_contrib.pointer.training.labels import Labelled, label
+from dst_cl_contrib.pointer.training.passes import Job, count_rows, forward, job_of
 from dst_cl_contrib.pointer.words import Words
 
 logger = logging.getLogger(__name__)
@@ -82,14 +82,6 @@ class Pointer(Backbone):
     former_defaults: ClassVar[Mapping[str, Any]] = {"design": 1, "starter": NO_STARTER}
     Options = PointerOptions
     options: PointerOptions
-
-    def __new__(cls, **options: Any) -> Any:
-        """Models of format 1 have the first design, whose weights this one cannot take."""
-        if options.get("design") == 1:
-            from dst_cl_contrib.pointer_v1.backbone import PointerV1
-
-            return PointerV1(**options)
-        return super().__new__(cls)
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -367,7 +359,7 @@ class Pointer(Backbone):
         if self._shared:  # A method may switch its adapters between two calls.
             return TurnReader(head, self._queries(number, slots))
         if key not in self._readers or not self._readers[key].is_current:
-            kind = CompiledReader if can_compile(head.network) else TurnReader
+            kind = ExportedReader if fits_graph(head.network) else TurnReader
             self._readers[key] = kind(head, self._queries(number, slots))
         return self._readers[key]
 

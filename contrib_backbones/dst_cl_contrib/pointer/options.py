@@ -1,4 +1,4 @@
-"""The pointer's options, which its two designs share."""
+"""The pointer's options."""
 
 from pathlib import Path
 from typing import Literal
@@ -14,7 +14,7 @@ GENERAL, NARROW, NO_STARTER = "general", "narrow", "none"
 def _starter_that_fits(options: "PointerOptions") -> str:
     usual = (options.encoder, options.layers, options.width) == (DEFAULT_ENCODER, (), DEFAULT_WIDTH)
     shadowed = Path(options.encoder).exists()  # A folder of that name may hold any model.
-    return GENERAL if usual and not shadowed and options.design > 1 else NO_STARTER
+    return GENERAL if usual and not shadowed else NO_STARTER
 
 
 @frozen
@@ -29,10 +29,7 @@ class PointerOptions:
     veto: float = field(default=0.3, validator=[ge(0), lt(1)])
     router_width: int = field(default=1024, validator=ge(2))
     max_length: int = field(default=256, validator=ge(16))
-    max_value_tokens: int = field(default=16, validator=ge(1))
-    """Of design 1 alone. A span of design 2 has no limit."""
     cache_mb: int = field(default=2048, validator=ge(0))
-    design: Literal[1, 2] = 2
     starter: str = Factory(_starter_that_fits, takes_self=True)
     augment: int = field(default=300, validator=ge(0))
     """The most dialogues that a phase derives from its own."""

@@ -9,14 +9,14 @@ import regex
 from attrs import evolve, frozen
 
 from dst_cl import DONTCARE, Schema, domain_of
-from dst_cl_contrib.pointer.labels import Labelled
-from dst_cl_contrib.pointer.words import DIGITS, is_inflection
+from dst_cl_contrib.pointer.english.lexicon import DIGITS, OPPOSITES, TRUTHS
+from dst_cl_contrib.pointer.training.labels import Labelled
+from dst_cl_contrib.pointer.words import is_inflection
 
 KINDS = ("string", "enum", "boolean", "number", "date", "time")
 
 _IMPLIED_NUMBERS = ("0", "1", "2")
 """These have words of their own: "nonstop", "just me", "a couple". Any other must be spelled."""
-_TRUTHS = ("true", "false", "yes", "no")
 _MOST_EXAMPLES = 8
 _MOST_NOVELTY = 0.25
 """The set of a slot's values is closed if a dialogue is at most this likely to bring a new one."""
@@ -85,9 +85,9 @@ def described(name: str, schema: Schema, task: str = "") -> Slot:
         implied = tuple(value for value in allowed if value in _IMPLIED_NUMBERS)
         return evolve(slot, kind="number", listed=implied, digits=True)
     if known.type == "boolean":
-        return evolve(slot, listed=allowed or ("True", "False"), spans=False)
+        return evolve(slot, listed=allowed or OPPOSITES[0], spans=False)
     if allowed:
-        kind = "boolean" if all(value.lower() in _TRUTHS for value in allowed) else "enum"
+        kind = "boolean" if all(value.lower() in TRUTHS for value in allowed) else "enum"
         return evolve(slot, kind=kind, listed=allowed, spans=known.array)
     return slot
 
@@ -131,7 +131,7 @@ def with_data(slot: Slot, name: str, dialogues: Iterable[Labelled]) -> Slot:
         if slot.kind == "boolean" and not counts.keys() & {each.lower() for each in slot.listed}:
             return evolve(slot, listed=_with_opposites([*written.values()]))
         return evolve(slot, listed=tuple(written.get(each.lower(), each) for each in slot.listed))
-    if slot.kind == "string" and not slot.listed and counts.keys() <= {*_TRUTHS}:
+    if slot.kind == "string" and not slot.listed and counts.keys() <= TRUTHS.keys():
         return evolve(slot, kind="boolean", listed=_with_opposites([*written.values()]))
     if all(key.isdecimal() for key in counts):
         implied = [key for key in _IMPLIED_NUMBERS if unspelled[key]]
@@ -156,8 +156,7 @@ def _is_category(value: str) -> bool:
 
 
 def _with_opposites(values: Sequence[str]) -> tuple[str, ...]:
-    pairs = [("True", "False"), ("true", "false"), ("yes", "no"), ("Yes", "No")]
-    return _merged(values, [each for pair in pairs if {*pair} & {*values} for each in pair])
+    return _merged(values, [each for pair in OPPOSITES if {*pair} & {*values} for each in pair])
 
 
 def _merged(known: Sequence[str], more: Sequence[str]) -> tuple[str, ...]:

@@ -11,6 +11,8 @@ import torch
 from attrs import frozen
 from torch import Tensor
 
+from dst_cl_contrib.pointer.english.lexicon import DIGITS
+
 INITIALS = 256
 """An uncased encoder cannot see capitals or tell digits apart, so a word's first character and
 its shape are features."""
@@ -18,13 +20,6 @@ SHAPES = 8
 MARKER, SMALL, CAPITALIZED, CAPITALS, NUMBER, CODE, PUNCTUATION, CASELESS = range(SHAPES)
 ROLES = 8
 """Three bits: the user said it, it is attached to the last word, the other speaker says it too."""
-
-_NUMBERS = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
-    "fifteen sixteen seventeen eighteen nineteen twenty"
-)
-DIGITS = {word: str(number) for number, word in enumerate(_NUMBERS.split())}
-IN_WORDS = {digits: word for word, digits in DIGITS.items()}
 
 # These scripts put no space between a word and its neighbour, so any character may end a value.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"

@@ -43,7 +43,7 @@ def starter(
     """Train a starter for the pointer from public dialogues, for use with --starter."""
     from dst_cl.model import Compute, check_free, keep_freed_memory, staged
     from dst_cl_contrib.pointer.options import DEFAULT_ENCODER
-    from dst_cl_contrib.pointer.starter_training import encode_corpus, train_starter
+    from dst_cl_contrib.pointer.training.recipe import encode_corpus, train_starter
     from dst_cl_tools.starter.data import read_starter_data
 
     check_free(out)

@@ -5,8 +5,8 @@ from attrs import evolve
 import dst_cl
 from dst_cl import Dialogue, Tracker
 from dst_cl.data.records import to_record
+from dst_cl_contrib.legacy.pointer_v1.backbone import PointerV1
 from dst_cl_contrib.pointer.backbone import Pointer
-from dst_cl_contrib.pointer_v1.backbone import PointerV1
 from support import DIALOGUES, MODEL, said
 
 

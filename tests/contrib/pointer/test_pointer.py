@@ -12,16 +12,16 @@ from hypothesis import strategies as st
 import dst_cl
 from dst_cl import DONTCARE, Dialogue, Exchange, Phase, Schema, Scope, SlotSchema, Task
 from dst_cl.data.records import to_record
-from dst_cl_contrib.pointer import int8
-from dst_cl_contrib.pointer.augmentation import Augmenter
 from dst_cl_contrib.pointer.backbone import Pointer
-from dst_cl_contrib.pointer.compiled_reader import CompiledReader
-from dst_cl_contrib.pointer.derivation import with_derived
-from dst_cl_contrib.pointer.encoder import Cache, FrozenEncoder
-from dst_cl_contrib.pointer.everyday import EverydayEditor
-from dst_cl_contrib.pointer.labels import LONGEST_PIECE
+from dst_cl_contrib.pointer.english.augmentation import Augmenter
+from dst_cl_contrib.pointer.english.everyday import EverydayEditor
+from dst_cl_contrib.pointer.network import int8
+from dst_cl_contrib.pointer.network.encoder import Cache, FrozenEncoder
 from dst_cl_contrib.pointer.slots import described
-from dst_cl_contrib.pointer.turn_reader import TurnReader
+from dst_cl_contrib.pointer.tracking.exported_reader import CompiledReader
+from dst_cl_contrib.pointer.tracking.turn_reader import TurnReader
+from dst_cl_contrib.pointer.training.derivation import with_derived
+from dst_cl_contrib.pointer.training.labels import LONGEST_PIECE
 from dst_cl_contrib.pointer.words import IN_WORDS, WordSplitter
 from support import grown, overfit, said, weights
 

@@ -11,7 +11,7 @@ from dst_cl import Dialogue, InputError, Tracker
 from dst_cl.cli import main
 from dst_cl_contrib.pointer import starter
 from dst_cl_contrib.pointer.backbone import Pointer
-from dst_cl_contrib.pointer.encoder import FrozenEncoder
+from dst_cl_contrib.pointer.network.encoder import FrozenEncoder
 from support import said
 
 CITY, DAY = {"type": "string"}, {"type": "string", "format": "date"}
@@ -165,7 +165,7 @@ def test_the_command_trains_a_starter_without_the_domains_left_out(encoder, tmp_
     (train := tmp_path / "sgd" / "train").mkdir(parents=True)
     (train / "schema.json").write_text(json.dumps([*map(service, "ABC")]))
     (train / "dialogues_001.json").write_text(json.dumps([dialogue("A", "B"), dialogue("A", "C")]))
-    monkeypatch.setattr("dst_cl_contrib.pointer.starter_training._SWITCH_UPDATES", 2)
+    monkeypatch.setattr("dst_cl_contrib.pointer.training.recipe._SWITCH_UPDATES", 2)
     flags = ["--sgd", "sgd", "--leave-out", "c", "--updates", "2", "--encoder", encoder]
     assert (
         CliRunner()

@@ -1,0 +1,1 @@
+"""Only what stored models of earlier designs need."""

@@ -1,0 +1,1 @@
+"""The modules that have weights, and the tensors that they read."""

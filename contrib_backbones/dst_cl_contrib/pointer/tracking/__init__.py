@@ -1,0 +1,1 @@
+"""Following conversations: routing, beliefs, and the exported reader."""

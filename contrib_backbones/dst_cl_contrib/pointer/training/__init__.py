@@ -1,0 +1,1 @@
+"""Labels, batches and losses, and the starter's recipe and command."""
