@@ -79,7 +79,6 @@ class Pointer(Backbone):
     adjustable = frozenset(
         {"dropout", "cache_mb", "inertia", "veto", "augment", "spelling", "int8"}
     )
-    former_defaults: ClassVar[Mapping[str, Any]] = {"design": 1, "starter": NO_STARTER}
     Options = PointerOptions
     options: PointerOptions
 
@@ -94,6 +93,14 @@ class Pointer(Backbone):
         self._before: dict[str, tuple[Tensor, float]] = {}
         self._questions: dict[tuple[int, tuple[str, ...]], Question] = {}
         self._readers: dict[tuple[int, tuple[str, ...], torch.device], TurnReader] = {}
+
+    @classmethod
+    def upgraded(cls, record: Mapping[str, Any]) -> dict[str, Any]:
+        """Models of the first design, which had no starter, open as `pointer-v1`."""
+        if record.get("design") == 1 or "starter" not in record:
+            later = ("design", "starter", "augment", "spelling", "int8")
+            return {k: v for k, v in record.items() if k not in later} | {"name": "pointer-v1"}
+        return {k: v for k, v in record.items() if k not in ("design", "max_value_tokens")}
 
     @classmethod
     def options_for_benchmark(

@@ -10,9 +10,12 @@ from dst_cl_contrib.pointer.backbone import Pointer
 from support import DIALOGUES, MODEL, said
 
 
-def test_the_design_is_an_option_of_the_pointer():
-    assert (type(Pointer()), type(Pointer(design=1))) == (Pointer, PointerV1)
-    assert (Pointer().options.starter, Pointer(design=1).options.starter) == ("general", "none")
+def test_a_stored_pointer_opens_as_the_design_that_it_had():
+    old, later = {"name": "pointer", "width": 8}, {"starter": "none", "max_value_tokens": 9}
+    first = {"name": "pointer-v1", "width": 8}
+    assert Pointer.upgraded(old) == first
+    assert Pointer.upgraded(old | later | {"design": 1}) == first | {"max_value_tokens": 9}
+    assert Pointer.upgraded(old | later | {"design": 2}) == old | {"starter": "none"}
 
 
 def test_no_later_turn_and_no_gold_state_changes_a_prediction():

@@ -1,6 +1,7 @@
 """What the pointer promises beyond the contract of a backbone."""
 
 import json
+from collections import namedtuple
 from random import Random
 
 import pytest
@@ -15,14 +16,16 @@ from dst_cl.data.records import to_record
 from dst_cl_contrib.pointer.backbone import Pointer
 from dst_cl_contrib.pointer.english.augmentation import Augmenter
 from dst_cl_contrib.pointer.english.everyday import EverydayEditor
+from dst_cl_contrib.pointer.english.lexicon import IN_WORDS
 from dst_cl_contrib.pointer.network import int8
-from dst_cl_contrib.pointer.network.encoder import Cache, FrozenEncoder
+from dst_cl_contrib.pointer.network.cache import Cache
+from dst_cl_contrib.pointer.network.encoder import FrozenEncoder
 from dst_cl_contrib.pointer.slots import described
-from dst_cl_contrib.pointer.tracking.exported_reader import CompiledReader
+from dst_cl_contrib.pointer.tracking.exported_reader import ExportedReader
 from dst_cl_contrib.pointer.tracking.turn_reader import TurnReader
 from dst_cl_contrib.pointer.training.derivation import with_derived
 from dst_cl_contrib.pointer.training.labels import LONGEST_PIECE
-from dst_cl_contrib.pointer.words import IN_WORDS, WordSplitter
+from dst_cl_contrib.pointer.words import WordSplitter
 from support import grown, overfit, said, weights
 
 CPU = torch.device("cpu")
@@ -211,8 +214,9 @@ def test_int8_is_close_to_fp32_and_does_not_depend_on_the_batch(encoder):
     assert 0 < error.abs().max() < 0.05
 
 
+@pytest.mark.parametrize("count", [1, 3])
 @torch.no_grad()
-def test_the_compiled_reader_equals_pytorchs(encoder):
+def test_the_exported_reader_equals_pytorchs(count):
     schema = Schema(
         {
             "a-x": SlotSchema(description="Where to go", examples=("Rome", "Paris")),
@@ -220,7 +224,7 @@ def test_the_compiled_reader_equals_pytorchs(encoder):
             "a-z": SlotSchema(type="integer"),
         }
     )
-    backbone, slots = Pointer(encoder=encoder, width=32, form="per-domain"), (*schema.slots,)
+    backbone, slots = Pointer(form="per-domain", starter="none"), (*schema.slots,)[-count:]
     torch.manual_seed(0)
     backbone.initialize()
     backbone.grow(Task("a", slots, schema=schema))
@@ -229,9 +233,9 @@ def test_the_compiled_reader_equals_pytorchs(encoder):
         weight += 0.1 * torch.randn_like(weight)
     texts = [("", ""), ("where to?", "Rome"), ("", "a cheap hotel for 2, not in Paris " * 4)]
     turns, encoded = zip(*(backbone._encode(*each) for each in texts), strict=True)
-    compiled = backbone._reader(0, slots)
-    assert isinstance(compiled, CompiledReader)
-    fast, exact = compiled(turns, encoded), TurnReader(head, compiled.queries)(turns, encoded)
+    exported = backbone._reader(0, slots)
+    assert isinstance(exported, ExportedReader)
+    fast, exact = exported(turns, encoded), TurnReader(head, exported.queries)(turns, encoded)
 
     def parts(read):
         found, chances = read.findings, torch.tensor(read.chances)
@@ -239,7 +243,7 @@ def test_the_compiled_reader_equals_pytorchs(encoder):
         return found.vectors, found.evidence, found.likeness, read.gist, chances, picks
 
     torch.testing.assert_close(parts(fast), parts(exact), atol=2e-4, rtol=1e-4)
-    assert backbone._reader(0, slots) is compiled
+    assert backbone._reader(0, slots) is exported
     head.network.reader.rivalry += 1
     head.network.reader.word_norm.register_forward_hook(lambda *_: None)
     assert type(backbone._reader(0, slots)) is TurnReader
@@ -300,22 +304,24 @@ def test_a_new_domain_leaves_old_heads_bit_for_bit(run):
     assert all(after[name].equal(value) for name, value in old.items())
 
 
-def test_domains_that_were_learned_together_are_tracked_with_no_hint(run, write_lines):
+def test_a_dialogue_of_two_domains_is_tracked_with_no_hint(run, write_lines):
     tasks = dst_cl.load_benchmark("demo", tasks="taxi,hotel").tasks
 
     def joined(one, two):
         later = [evolve(turn, state={**one.turns[-1].state, **turn.state}) for turn in two.turns]
         return Dialogue(f"{one.id}+", [*one.turns, *later], task="both", split=one.split)
 
-    both = [*map(joined, *(task.train[:40] for task in tasks))]
-    both += [evolve(each, split="test") for each in map(joined, *(t.dev[:10] for t in tasks))]
-    data = write_lines("d.jsonl", map(to_record, both))
-    assert run("pointer", {"backbone.augment": 0}, data=data, epochs=14).whole_jga > 50
+    single = [each for task in tasks for each in (*task.train[:30], *task.dev[:2], *task.dev[-9:])]
+    single = [evolve(each, split="test") if each.split == "dev" else each for each in single]
+    both = [*map(joined, *(task.train[30:60] for task in tasks))]
+    both += [evolve(each, split="test") for each in map(joined, *(t.dev[9:20] for t in tasks))]
+    results = run("pointer", data=write_lines("d.jsonl", map(to_record, single + both)), epochs=10)
+    assert min(results.steps[-1].per_task.values()) > 50
 
 
 def test_the_cache_keeps_its_limit_and_drops_what_was_used_longest_ago():
-    cache = Cache(limit=8)
+    cache, turn = Cache(limit=8), namedtuple("Turn", "key")
     for key in "abac":
-        if cache.get(key) is None:
-            cache.put(key, torch.zeros(1))
-    assert ([cache.get(key) is not None for key in "abc"], cache.bytes) == ([True, False, True], 8)
+        cache.states([turn(key)], lambda missing: [(each, torch.zeros(1)) for each in missing])
+    (large,) = cache.states([turn("d")], lambda missing: [(missing[0], torch.ones(3))])
+    assert (sorted(cache.held), cache.held.currsize, large.tolist()) == (["a", "c"], 8, [1, 1, 1])

@@ -73,10 +73,14 @@ def test_values_come_back_as_typed(backbone):
     assert answers == [{"a-x": value} for value in AS_TYPED]
 
 
-def test_a_value_that_no_text_holds_is_spelled_as_in_training(backbone):
-    dialogues = [Dialogue("d", [said("yes please", a_x="Wi-Fi")])] * 2
+@pytest.mark.parametrize(("value", "times"), [("Wi-Fi", 2), ("Wi-Fi 5G", 1)])
+def test_a_value_that_no_text_holds_is_spelled_as_in_training(backbone, value, times, request):
+    if backbone.name == "pointer" and times == 1:
+        reason = "The pointer lists no value that has a digit or that only one dialogue has."
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+    dialogues = [Dialogue("d", [said("yes please", a_x=value)])] * times
     overfit(grown(backbone, ["a-x"], dialogues), ["a-x"], dialogues, steps=120, lr=1e-2)
-    assert tracked(backbone, ["a-x"], "yes please").state == {"a-x": "Wi-Fi"}
+    assert tracked(backbone, ["a-x"], "yes please").state == {"a-x": value}
 
 
 def test_a_value_is_carried_corrected_dropped_and_left_open(backbone):
