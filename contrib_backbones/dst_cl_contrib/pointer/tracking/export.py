@@ -70,13 +70,13 @@ class _OneTurn(nn.Module):
         self.network = Network(SHAPE)
 
     def forward(self, inputs: list[Tensor]) -> tuple[Tensor, ...]:
-        named = dict(zip(_INPUTS, inputs, strict=True))
+        named: dict[str, Any] = dict(zip(_INPUTS, inputs, strict=True))
 
         def parts(prefix: str, record: Any) -> dict[str, Any]:
             return {each.name: named.get(f"{prefix}.{each.name}") for each in fields(record)}
 
-        question = Question(**parts("question", Question))
-        queries = Queries(**parts("queries", Queries) | {"question": question})
+        named["queries.question"] = Question(**parts("question", Question))
+        queries = Queries(**parts("queries", Queries))
         reading = _PlainReading(**parts("reading", Reading))
         return read_turns(self.network, reading, queries, named["spelled"])
 
@@ -93,8 +93,9 @@ def export() -> None:
         {axis: torch.export.Dim.DYNAMIC for axis, n in enumerate(shape) if isinstance(n, str)}
         for shape in shapes
     ]
+    module = _OneTurn().eval()
     program = torch.onnx.export(
-        _OneTurn().eval(),
+        module,
         (example,),
         input_names=[*_INPUTS],
         dynamic_shapes=(varying,),
@@ -103,14 +104,14 @@ def export() -> None:
     assert program is not None
     graph = program.model.graph
     for name, weight in [*graph.initializers.items()]:
-        if name.startswith("network."):
+        if name in dict(module.named_parameters()):
             del graph.initializers[name]
             weight.const_value = None
             if weight.uses():
                 graph.inputs.append(weight)
     optimizer.optimize(program.model)
     for each in (*graph, graph, *graph.inputs, *(out for node in graph for out in node.outputs)):
-        each.metadata_props.clear()  # They hold this machine's paths.
+        each.metadata_props.clear()  # They hold the paths of the machine that exports.
     program.save(GRAPH)
 
 
