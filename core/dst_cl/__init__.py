@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     from dst_cl.evaluation.scorer import Scores as Scores
     from dst_cl.evaluation.scorer import score_predictions as score_predictions
     from dst_cl.hooks.backbone import Backbone as Backbone
+    from dst_cl.hooks.backbone import Choice as Choice
     from dst_cl.hooks.backbone import Exchange as Exchange
     from dst_cl.hooks.backbone import Tracked as Tracked
     from dst_cl.hooks.command import Command as Command

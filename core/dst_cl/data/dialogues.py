@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
 
 from attrs import Factory, evolve, field, frozen
 
@@ -51,6 +52,13 @@ class Turn:
     """The domains annotated in this turn, where the data says. No tracker is told them."""
     labelled: tuple[str, ...] | None = None
     """The domains whose state was recorded at this turn, if not all. No other is scored."""
+    function: str | None = ""
+    """The domain that the turn asks for, answers about or changes. None is no function, and the
+    empty text means that nobody recorded it."""
+    request: Literal["", "new", "drop"] = ""
+    """Whether the turn opens a second request for its function, or gives the request up."""
+    finished: tuple[str, ...] = ()
+    """The domains whose calls the backend ran just before this turn."""
 
     def labels(self, domain: str) -> bool:
         return self.labelled is None or domain in self.labelled

@@ -36,6 +36,9 @@ def to_record(dialogue: Dialogue) -> dict[str, Any]:
         | {"state": {slot: [*ways] if ways[1:] else ways[0] for slot, ways in turn.state.items()}}
         | ({} if turn.active is None else {"active": [*turn.active]})
         | ({} if turn.labelled is None else {"labelled": [*turn.labelled]})
+        | ({} if turn.function == "" else {"function": turn.function})
+        | ({"request": turn.request} if turn.request else {})
+        | ({"finished": [*turn.finished]} if turn.finished else {})
         for turn in dialogue.turns
     ]
     return {**record, "turns": turns}
@@ -75,12 +78,19 @@ def _turn(record: Mapping[str, Any], labelled: bool) -> Turn:
             raise ValueError(f"the slot '{name}' has no name of its own")
         state[slot] = _texts(value, f"the value of '{slot}'")
     active, recorded = record.get("active"), record.get("labelled")
+    function = record.get("function", "") if labelled else ""
+    request: Any = text(record.get("request"), "'request'") if labelled else ""
+    if request not in ("", "new", "drop"):
+        raise ValueError(f"'request' must be new or drop, not '{request}'")
     return Turn(
         system=text(record.get("system"), "'system'", MAX_UTTERANCE),
         user=text(record["user"], "'user'", MAX_UTTERANCE),
         state=state,
         active=None if active is None else _texts(active, "'active'"),
         labelled=_texts(recorded, "'labelled'") if isinstance(recorded, list) else None,
+        function=None if function is None else text(function, "'function'").strip(),
+        request=request,
+        finished=_texts(record.get("finished") or [], "'finished'"),
     )
 
 

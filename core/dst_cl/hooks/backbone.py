@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from attrs import frozen
+from attrs import field, frozen
 from torch import Tensor, nn
 
 from dst_cl.data.dialogues import Dialogue
@@ -23,6 +23,22 @@ class Exchange:
     user: str
 
 
+@frozen(kw_only=True)
+class Choice:
+    """Which functions a turn is about. A function is known by its domain."""
+
+    functions: tuple[str, ...] = ()
+    """The main one comes first. With none, the turn has changed no value."""
+    confidence: float = 1.0
+    """The chance that all of this choice is right."""
+    starts: tuple[str, ...] = ()
+    """Those whose earlier request has made way for a new one, which began empty."""
+    drops: tuple[str, ...] = ()
+    """Those whose request the user gave up. The state has none of their values."""
+    complete: Mapping[str, float] = field(factory=dict)
+    """For each of the functions, the chance that no empty slot should have a value."""
+
+
 @frozen(eq=False)
 class Tracked:
     """What `Backbone.track` gives for one conversation after its latest turn."""
@@ -33,6 +49,8 @@ class Tracked:
     confidence: Mapping[str, float]
     """From 0 to 1, for each slot of `state`."""
     truncated: bool = False
+    choice: Choice | None = None
+    """None if the backbone cannot choose. The function then follows from the state's changes."""
 
 
 class Backbone(Component, nn.Module, ABC):
@@ -108,6 +126,13 @@ class Backbone(Component, nn.Module, ABC):
     @abstractmethod
     def load(self, folder: Path) -> None:
         """Rebuild the modules from `folder` alone. The core then loads the weights."""
+
+    def finish(self, carried: Any, function: str) -> Any:
+        """Return what a conversation carries once the backend has run a function's latest call.
+
+        A backbone that gives a `Choice` starts the next request for that function empty.
+        """
+        return carried
 
     def count_rows(self, examples: Sequence[Example]) -> Mapping[str, int] | None:
         """The count of each loss term and the rows of each tap that `forward` would give.
