@@ -1,3 +1,4 @@
+import ast
 import re
 import runpy
 import shlex
@@ -9,6 +10,7 @@ import pytest
 from attrs import fields_dict
 from click.testing import CliRunner
 
+import api_reference
 from dst_cl import read_dialogues
 from dst_cl.cli import main
 from dst_cl.config.layers import read_layer
@@ -69,7 +71,7 @@ def test_the_conversation_example_runs(capsys):
 
 
 def test_every_setting_and_option_is_documented(registry):
-    manual = "".join(map(text, PAGES))
+    manual = "".join(text(page) for page in PAGES if page != api_reference.PAGE)
     bundled = [entry for entry in registry.entries() if entry.source == "dst-cl"]
     for options in (Settings, *(entry.component.Options for entry in bundled)):
         for name in fields_dict(options):
@@ -78,6 +80,20 @@ def test_every_setting_and_option_is_documented(registry):
 
 def test_the_command_reference_is_what_help_prints():
     assert text(PAGE).split() == reference().split(), "Run: python tests/reference.py"
+
+
+def test_the_api_reference_is_what_the_docstrings_say():
+    current = api_reference.reference()
+    assert text(api_reference.PAGE) == current, "Run: python tests/api_reference.py"
+
+
+@pytest.mark.parametrize("module", api_reference.MODULES)
+def test_every_public_function_and_class_has_a_docstring(module):
+    names = api_reference.public_names(module)
+    assert names
+    for name, home in names.items():
+        node, docstring = api_reference.definition(name, home)
+        assert docstring or not isinstance(node, ast.FunctionDef | ast.ClassDef), name
 
 
 def commands(page):

@@ -18,7 +18,7 @@ class TrainingError(Exception):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among `known`, with the nearest one suggested."""
+    """Return the error for a name that is not among `known`, with the nearest one suggested."""
     choices = sorted(known)
     close = get_close_matches(name.lower(), choices, n=1)
     hint = f" Did you mean '{close[0]}'?" if close else ""
@@ -33,5 +33,5 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def printable(text: str) -> str:
-    """Users' text with its control characters spelled out, so that a terminal does not run them."""
+    """Return `text` with its control characters spelled out, so that no terminal runs them."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

@@ -52,13 +52,14 @@ class Registry:
 
     @classmethod
     def installed(cls) -> Self:
-        """The components of every plugin in the `dst_cl` entry-point group."""
+        """Return the components of every plugin in the `dst_cl` entry-point group."""
         registry = cls()
         for source, component in _installed(_GROUP, "dst_cl_components", _check):
             registry.add(component, source)
         return registry
 
     def add(self, component: type[Component], source: str = "this program") -> None:
+        """Register a component's class, or raise `PluginError` if its name is taken."""
         _check(component)
         entry = Entry(component.kind, component.name, source, component)
         first = self._entries.setdefault((entry.kind, entry.name), entry)
@@ -69,15 +70,17 @@ class Registry:
             )
 
     def get(self, kind: str, name: str) -> type[Any]:
+        """Return the class of that kind and name, or raise `InputError`."""
         if (kind, name) not in self._entries:
             raise unknown(kind, name, (entry.name for entry in self.entries(kind)))
         return self._entries[kind, name].component
 
     def instances(self, kind: str) -> tuple[Any, ...]:
-        """One of each component of a kind that is never chosen, since all of them are asked."""
+        """Return an instance of each component of a kind, with its default options."""
         return tuple(entry.component() for entry in self.entries(kind))
 
     def entries(self, kind: str | None = None) -> list[Entry]:
+        """Return the registered components of one kind, or of all."""
         return [entry for entry in self._entries.values() if kind in (None, entry.kind)]
 
 

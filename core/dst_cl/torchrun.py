@@ -10,10 +10,11 @@ def under_torchrun() -> bool:
 
 
 def refuse_torchrun(what: str) -> None:
+    """Raise `InputError`, which names `what`, if torchrun started several processes."""
     if under_torchrun():
         raise InputError(f"{what} does not work under torchrun. Only `run` does.")
 
 
 def is_rank_zero() -> bool:
-    """Whether this process prints. Under torchrun, only rank 0 does."""
+    """Return whether this process prints. Under torchrun, only rank 0 does."""
     return not under_torchrun() or os.environ["RANK"] == "0"

@@ -19,7 +19,7 @@ class StoredDialogue:
 
 
 def list_memory(model: str | os.PathLike[str]) -> list[StoredDialogue]:
-    """Every dialogue in a model: its memory, and then its check sets."""
+    """Return every dialogue in a model: its memory, and then its check sets."""
     folder, _ = read_manifest(model)
     return _listed(*read_stored(folder))
 

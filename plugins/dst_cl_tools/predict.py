@@ -60,7 +60,7 @@ def predict(
     registry: Registry | None = None,
     **table: Unpack[TableOptions],
 ) -> Iterator[Prediction]:
-    """A prediction for each turn of `data`, which needs no labels. It reads as it goes.
+    """Yield a prediction for each turn of `data`, which needs no labels and is read lazily.
 
     Its typed values count dates and times from `now`, which is by default the clock's.
     """
@@ -82,7 +82,7 @@ def evaluate(
     registry: Registry | None = None,
     **table: Unpack[TableOptions],
 ) -> Evaluation:
-    """Score a model on `data`: by default on its test split, or on all of it if it marks none."""
+    """Return a model's scores and mistakes on `data`: by default its test split, else all of it."""
     if eval_split not in (None, "all", *SPLITS):
         raise unknown("split", str(eval_split), ["all", *SPLITS])
     tracker = _loaded(model, device, registry)

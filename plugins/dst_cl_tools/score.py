@@ -41,7 +41,7 @@ def score(
     registry: Registry | None = None,
     **table: Unpack[TableOptions],
 ) -> Scores:
-    """Score predictions, as `dst-cl score` does.
+    """Return the scores of a file of predictions, as `dst-cl score` prints them.
 
     `gold` is a file of dialogues, or with `benchmark` the data set's folder. Every split of every
     task that has a prediction is scored, and each of its turns must have one.

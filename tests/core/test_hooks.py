@@ -21,7 +21,7 @@ from dst_cl.testing import (
     TransformContract,
 )
 from dst_cl.testing.learning import TASKS
-from support import DIALOGUES, MODEL, benchmark_of, same_weights, weights
+from support import DATA, DIALOGUES, MODEL, benchmark_of, same_weights, weights
 
 
 @pytest.fixture
@@ -336,3 +336,34 @@ def test_a_plugins_command_is_imported_only_when_called(cli, monkeypatch, caplog
     assert "'run' of a-rival is left out" in caplog.text
     result = cli("lost")
     assert (result.exit_code, "no_such_module" in result.stderr) == (2, True)
+
+
+def test_a_command_exports_functions_but_takes_no_bundled_name(monkeypatch):
+    @dst_cl.hookimpl
+    def commands():
+        exports = ("textwrap:shorten", "operator:score")
+        return [dst_cl.Command("short", "no_such_module:main", "Shortens.", exports)]
+
+    plugin = type("Plugin", (), {"dst_cl_commands": staticmethod(commands)})()
+    points = [SimpleNamespace(name="a-rival", dist=None, load=lambda: plugin)]
+    points += entry_points(group="dst_cl.commands")
+    monkeypatch.setattr("dst_cl.registry.entry_points", lambda group: points)
+    monkeypatch.delitem(vars(dst_cl), "score", raising=False)
+    assert {"shorten", "compare", "run"} <= {*dst_cl.__all__}
+    assert dst_cl.shorten("one two three", 10) == "one [...]"
+    assert dst_cl.score.__module__ == "dst_cl_tools.score"
+    del dst_cl.shorten
+    assert not hasattr(dst_cl, "lengthen")
+
+
+def test_a_backbone_adapts_to_a_benchmarks_traits(knowing):
+    class Adapting(ToyBackbone):
+        name = "adapting"
+        defaults_by_trait: ClassVar = {"small": {"epochs": 3}, "noisy": {"lr": 0.5}}
+
+    def settings(**flags):
+        flags |= {"backbone": "adapting", "data": DATA}
+        return dst_cl.make_plan({}, flags, knowing(Adapting)).settings
+
+    assert (settings().epochs, settings().lr) == (3, ToyBackbone.defaults["lr"])
+    assert settings(epochs=2).epochs == 2

@@ -34,7 +34,7 @@ def default_choices(registry: Registry) -> type[Defaults]:
 
 
 def load_schema(path: str | os.PathLike[str], *, registry: Registry | None = None) -> Schema:
-    """The schema in a UTF-8 file of any registered format."""
+    """Return the schema in a UTF-8 file of any registered format."""
     if path == "":
         raise InputError("The value of 'schema' is empty.")
     file = Path(path).expanduser()
@@ -49,7 +49,7 @@ def load_schema(path: str | os.PathLike[str], *, registry: Registry | None = Non
 def with_schemas(
     source: Source, path: Any, registry: Registry, known: Schema | None = None
 ) -> Source:
-    """The source, read under the schema at `path`, if any, and the one that a model knows."""
+    """Return the source under the schema at `path`, if any, and the one that a model knows."""
     given = load_schema(str(path), registry=registry) if path else Schema()
     schema = (known or Schema()).merged(given)
     return evolve(source, schema=schema, slots=tuple(schema.slots) if path else source.slots)
@@ -58,7 +58,7 @@ def with_schemas(
 def source_of(
     path: Any, registry: Registry, encoding: Any = None, settings: Layer | None = None
 ) -> Source:
-    """Of `settings`, it takes the options for tables."""
+    """Return the `Source` at `path`, with the options for tables that `settings` holds."""
     given = {key: value for key, value in (settings or {}).items() if key in TABLE_OPTIONS}
     checked = fill_options(Settings, given, "table")
     table = {key: getattr(checked, key) for key in given}
@@ -70,6 +70,7 @@ def source_of(
 
 
 def build_benchmark(layer: Layer, registry: Registry) -> Benchmark:
+    """Return the benchmark that `layer` names, or the default one, with its options."""
     name = layer.get("benchmark.name")
     if name is None:
         defaults = default_choices(registry)
@@ -104,7 +105,7 @@ def _in_order(names: tuple[str, ...], order: int) -> tuple[str, ...]:
 
 
 def load_stream(benchmark: Benchmark, layer: Layer, registry: Registry) -> Stream:
-    """The benchmark's stream, cut to the chosen tasks, and without test data when tuning."""
+    """Return the benchmark's stream, cut to the chosen tasks, and without test data when tuning."""
     splits = ("train", "dev") if layer.get("eval_split") == "dev" else SPLITS
     source = source_of(layer.get("data"), registry, layer.get("encoding"), layer)
     source = with_schemas(source, layer.get("schema"), registry)
@@ -129,6 +130,7 @@ def load_stream(benchmark: Benchmark, layer: Layer, registry: Registry) -> Strea
 
 
 def with_protocol(stream: Stream, layer: Layer) -> Stream:
+    """Return the stream with the protocol's choices that `layer` overrides."""
     values = plain_options(stream.protocol) | section_of(layer, "protocol")
     return evolve(stream, protocol=fill_options(Protocol, values, "protocol"))
 

@@ -32,7 +32,7 @@ _SHORTHANDS = {
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> Layer:
-    """Nested tables as dotted keys. `backbone = "x"` is short for `backbone.name = "x"`."""
+    """Return nested tables by dotted key. `backbone = "x"` is short for `backbone.name = "x"`."""
     layer: Layer = {}
     for name, value in settings.items():
         key = prefix + name
@@ -46,12 +46,12 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> Layer:
 
 
 def read_layer(config: Config | None) -> Layer:
-    """The settings of a TOML file, or of a mapping like one, by dotted key. None is left out."""
+    """Return the settings of a TOML file, or of a mapping like one, by dotted key."""
     return flatten(read_config(config))
 
 
 def read_config(config: Config | None) -> dict[str, Any]:
-    """What a config file holds, if `config` is not that already."""
+    """Return what a config file holds, if `config` is not that already."""
     if config is None or isinstance(config, Mapping):
         return dict(config or {})
     path = Path(config).expanduser()
@@ -91,7 +91,7 @@ def name_objects(layer: Layer, registry: Registry) -> Layer:
 
 
 def merge(layers: Sequence[Layer]) -> Layer:
-    """Later layers win, and choosing another component drops what was said of the earlier one."""
+    """Return one layer, in which later ones win. Another component drops the earlier's options."""
     merged: Layer = {}
     for layer in layers:
         stale: set[str] = set()

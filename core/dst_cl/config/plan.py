@@ -66,7 +66,7 @@ class Plan:
     """The settings that came from that recommendation."""
 
     def config(self) -> dict[str, Any]:
-        """The whole configuration. As a config file, it gives this plan again."""
+        """Return the whole configuration, which as a config file gives this plan again."""
         return {
             **plain_options(self.settings),
             "benchmark": described(self.benchmark)
@@ -77,7 +77,7 @@ class Plan:
         }
 
     def source(self, slots: Iterable[str] = (), known: Schema | None = None) -> Source:
-        """The data, as it is read for a model that has `slots` and the schema `known`."""
+        """Return the data, as it is read for a model that has `slots` and the schema `known`."""
         settings, registry = self.settings, self.registry
         source = source_of(settings.data, registry, settings.encoding, plain_options(settings))
         return with_schemas(source.knowing(slots), settings.schema, registry, known)
@@ -91,10 +91,11 @@ def make_plan(
     stream: Stream | None = None,
     recorded: Layer | None = None,
 ) -> Plan:
-    """Later wins: backbone, benchmark, the `model` to start from, preset, `file`, `flags`.
+    """Resolve layers of settings into a checked `Plan`, and load its benchmark.
 
-    With a `stream`, the benchmark loads none. `recorded` holds the settings of a run that an
-    earlier release began. They stand in for this release's defaults and presets.
+    Later wins: backbone, benchmark, the `model` to start from, preset, `file`, `flags`. With a
+    `stream`, the benchmark loads none. `recorded` holds the settings of a run that an earlier
+    release began. They stand in for this release's defaults and presets.
     """
 
     def layer(settings: Mapping[str, Any]) -> Layer:

@@ -24,6 +24,7 @@ class Unnamed(Method):
 
 
 def described(component: Component) -> dict[str, Any]:
+    """Return a component's name and options, as a table of a config file."""
     return {"name": component.name, **plain_options(component.options)}
 
 

@@ -13,17 +13,18 @@ SPLITS = ("train", "dev", "test")
 
 
 def domain_of(slot: str) -> str:
-    """The part of `domain-slot` before the first hyphen; empty if there is no hyphen."""
+    """Return the part of `domain-slot` before the first hyphen; empty if there is no hyphen."""
     domain, hyphen, _ = slot.partition("-")
     return domain if hyphen else ""
 
 
 def domains_of(slots: Iterable[str]) -> tuple[str, ...]:
+    """Return the slots' domains, sorted and each once."""
     return tuple(sorted({domain_of(slot) for slot in slots}))
 
 
 def normalized(value: str) -> str:
-    """The form in which values are compared."""
+    """Return `value` in the form in which values are compared."""
     return value.strip().lower()
 
 
@@ -61,10 +62,11 @@ class Turn:
     """The domains whose calls the backend ran just before this turn."""
 
     def labels(self, domain: str) -> bool:
+        """Return whether this turn records the state of `domain`."""
         return self.labelled is None or domain in self.labelled
 
     def spells(self, value: str) -> bool:
-        """Whether either speaker says `value`, and not as a part of a longer word or number."""
+        """Return whether either speaker says `value`, other than inside a longer word."""
         words = re.escape(normalized(value)).replace("_", "[_ -]")
         said = f"{self.system}\n{self.user}".lower()
         return bool(re.search(rf"(?<![a-z0-9]){words}(?![a-z0-9])", said))
@@ -120,6 +122,6 @@ def numbered(dialogues: Iterable[Dialogue]) -> list[Dialogue]:
 
 
 def text_digest(dialogue: Dialogue) -> str:
-    """Equal for dialogues with the same words, whatever their ids and labels."""
+    """Return a short hash of a dialogue's words, whatever its id and labels."""
     words = [[normalized(turn.system), normalized(turn.user)] for turn in dialogue.turns]
     return hashlib.sha256(json.dumps(words).encode()).hexdigest()[:12]

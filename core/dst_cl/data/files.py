@@ -69,24 +69,26 @@ def _limited(text: str, path: File, line: int, limit: int) -> str:
 
 
 def read_lines(path: File, encoding: str | None = None) -> Iterator[str]:
-    """Each line with its ending. Give `encoding` only if the user could have set `--encoding`."""
+    """Yield each line with its ending. Give `encoding` only if the user can set `--encoding`."""
     with _opened(path, encoding) as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
             yield _limited(line, path, number, MAX_LINE)
 
 
 def read_start(path: File, encoding: str | None = None) -> str:
-    """The first characters after any white space, by which a reader can tell a file's layout."""
+    """Return a file's first characters after any white space, which tell its layout."""
     with _opened(path, encoding) as file:
         return file.read(4096).lstrip(_BOM).lstrip()
 
 
 def read_text(path: File, encoding: str | None = None) -> str:
+    """Return a file's whole text, or raise `InputError` with the file's name."""
     with _opened(path, encoding) as file:
         pieces = islice(iter(partial(file.read, MAX_LINE), ""), MAX_WHOLE // MAX_LINE + 1)
         return _limited("".join(pieces), path, 1, MAX_WHOLE)
 
 
 def read_json(path: File, encoding: str | None = None) -> Any:
+    """Return the JSON value in a file, or raise `InputError` with the file's name."""
     with reading(path, "valid JSON"):
         return json.loads(read_text(path, encoding))

@@ -21,7 +21,7 @@ _SPLIT_NAMES = {
 
 
 def to_record(dialogue: Dialogue) -> dict[str, Any]:
-    """As a user would write it: without what goes without saying."""
+    """Return a dialogue as a record of JSON Lines, without the fields at their defaults."""
     optional = {
         "task": dialogue.task,
         "split": dialogue.split,
@@ -100,13 +100,14 @@ def _limit(things: Sized, most: int, what: str, unit: str) -> None:
 
 
 def members(value: object, what: str) -> Mapping[str, Any]:
+    """Return `value` if it is a JSON object, or raise `ValueError` about `what`."""
     if not isinstance(value, dict):
         raise ValueError(f"{what} must be a JSON object")
     return value
 
 
 def text(value: object, what: str, longest: int = MAX_NAME) -> str:
-    """A JSON scalar as the user wrote it; `null` is empty."""
+    """Return a JSON scalar as the user wrote it; `null` is empty."""
     if isinstance(value, list | dict):
         raise ValueError(f"{what} must be text")
     if value is None:

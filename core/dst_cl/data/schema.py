@@ -16,7 +16,7 @@ Parse = Callable[[str, SlotType], Scalar | None]
 
 
 def items_of(text: str) -> list[str]:
-    """The items in an array slot's text."""
+    """Return the items in an array slot's text."""
     return [item.strip() for item in text.split(", ") if item.strip()]
 
 
@@ -39,14 +39,14 @@ class SlotSchema:
     maximum: float | None = None
 
     def listed(self, text: str) -> str | None:
-        """The allowed value that differs from `text` at most in case and separators."""
+        """Return the allowed value that differs from `text` at most in case and separators."""
         if text in self.allowed:
             return text
         alike = [each for each in self.allowed if _loose(each) == _loose(text)]
         return alike[0] if len(alike) == 1 else None
 
     def typed(self, text: str, parse: Parse) -> Value | None:
-        """What a backend can use, or None if `text` or one of its items does not fit the type."""
+        """Return `text` as a typed value, or None if it or an item does not fit the type."""
         if not self.array:
             return self._scalar(text, parse)
         items = [self._scalar(item, parse) for item in items_of(text)]
@@ -73,19 +73,20 @@ class Schema:
     domains: Mapping[str, str] = field(factory=dict)
 
     def slot(self, name: str) -> SlotSchema:
+        """Return the slot's description, or that of free text if the schema lacks it."""
         return self.slots.get(name, SlotSchema())
 
     def typed(self, state: Mapping[str, str], parse: Parse) -> dict[str, Value]:
-        """The values of `state` that fit their slots' types."""
+        """Return the values of `state` that fit their slots' types."""
         values = {slot: self.slot(slot).typed(text, parse) for slot, text in state.items()}
         return {slot: value for slot, value in values.items() if value is not None}
 
     def merged(self, later: "Schema") -> "Schema":
-        """Both schemas together. Where both describe a slot or a domain, `later` wins."""
+        """Return both schemas together. Where both describe a slot or a domain, `later` wins."""
         return Schema({**self.slots, **later.slots}, {**self.domains, **later.domains})
 
     def restricted(self, slots: Collection[str]) -> "Schema":
-        """What it says of these slots and of their domains."""
+        """Return the part that describes these slots and their domains."""
         domains = {*map(domain_of, slots)}
         return Schema(
             {name: slot for name, slot in self.slots.items() if name in slots},

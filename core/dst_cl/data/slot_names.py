@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 @frozen
 class Renaming:
+    """Gives slots new names, or removes them, in whatever holds them."""
+
     names: Mapping[str, str | None]
     """Each slot's new name, or None to remove it. A slot that is not listed stays as it is."""
 
@@ -28,7 +30,7 @@ class Renaming:
         return tuple(sorted(self.by_domain(dict.fromkeys(domains))))
 
     def by_domain(self, items: Mapping[str, T]) -> dict[str, T]:
-        """A domain's item follows its slots, unless their new domain has one of its own."""
+        """Return a domain's item follows its slots, unless their new domain has one of its own."""
         moves = [(domain_of(old), domain_of(new)) for old, new in self.names.items() if new]
         left = {*domains_of(self.names)} - {old for old, new in moves if old == new}
         moved = {new: items[old] for old, new in moves if old in items}
@@ -85,7 +87,7 @@ class SlotNames:
         return Scope(slots, scope.domains and (domains or scope.domains))
 
     def with_slots(self, slots: Iterable[str]) -> "SlotNames":
-        """Each new slot gets a name that the backbone has not had, in its own domain's head."""
+        """Return the names with an unused one for each new slot, in its backbone's domain."""
         shown = dict(self.shown)
         for slot in slots:
             if slot not in shown.values():

@@ -35,20 +35,20 @@ class Protocol:
     selection: Literal["current", "seen", "none"] = "current"
 
     def gold_state(self, turn: Turn) -> Mapping[str, tuple[str, ...]]:
-        """The state that a prediction for `turn` is compared with."""
+        """Return the state that a prediction for `turn` is compared with."""
         if self.state == "accumulated" or turn.active is None:
             return turn.state
         return {slot: held for slot, held in turn.state.items() if domain_of(slot) in turn.active}
 
     def for_training(self, dialogue: Dialogue) -> Dialogue:
-        """The dialogue with the states that a tracker must learn to predict."""
+        """Return the dialogue with the states that a tracker must learn to predict."""
         if self.state != "framed":
             return dialogue
         turns = tuple(evolve(turn, state=self.gold_state(turn)) for turn in dialogue.turns)
         return dialogue if turns == dialogue.turns else evolve(dialogue, turns=turns)
 
     def scope_of(self, domains: Sequence[str], slots: Sequence[str]) -> Scope:
-        """The scope of a dialogue about `domains`, for a tracker that knows `slots`."""
+        """Return the scope of a dialogue about `domains`, for a tracker that knows `slots`."""
         if self.scope == "all" or not domains:
             return Scope(tuple(slots))
         return Scope(tuple(slot for slot in slots if domain_of(slot) in domains), tuple(domains))
@@ -72,17 +72,18 @@ class Task:
     """Whether its dialogues say nothing of a slot that none of them fills, as in users' files."""
 
     def split(self, name: str) -> tuple[Dialogue, ...]:
+        """Return the dialogues of `train`, `dev` or `test`."""
         return {"train": self.train, "dev": self.dev, "test": self.test}[name]
 
     def with_schema(self, schema: Schema) -> "Task":
-        """The task with all that `schema` says of its domains, and with their other slots."""
+        """Return the task with all that `schema` says of its domains and their slots."""
         domains = domains_of(self.slots)
         part = schema.restricted([slot for slot in schema.slots if domain_of(slot) in domains])
         slots = (*self.slots, *(slot for slot in part.slots if slot not in self.slots))
         return evolve(self, slots=slots, schema=self.schema.merged(part))
 
     def training_fingerprint(self) -> str:
-        """A SHA-256 of the training dialogues."""
+        """Return a SHA-256 of the training dialogues."""
         records = [to_record(dialogue) for dialogue in self.train]
         return hashlib.sha256(json.dumps(records, sort_keys=True).encode()).hexdigest()
 
@@ -102,11 +103,12 @@ class LearnedTask:
 
 
 def value_digest(value: str, salt: str) -> str:
+    """Return a short salted hash of a value."""
     return hashlib.sha256(f"{salt}{normalized(value)}".encode()).hexdigest()[:8]
 
 
 def slots_of(tasks: Iterable[Task | LearnedTask]) -> tuple[str, ...]:
-    """The tasks' slots, in order of first appearance."""
+    """Return the tasks' slots, in order of first appearance."""
     return tuple(dict.fromkeys(slot for task in tasks for slot in task.slots))
 
 
@@ -123,7 +125,7 @@ class Stream:
     """Whether each task is learned by a fresh tracker, with no dev set, and scored alone."""
 
     def stats(self) -> dict[str, Any]:
-        """Counts of dialogues, user turns and slots: in all, and for each task."""
+        """Return counts of dialogues, user turns and slots: in all, and for each task."""
         return {
             **_counts(self.tasks),
             "tasks": {task.name: _counts([task]) for task in self.tasks},
@@ -132,7 +134,7 @@ class Stream:
         }
 
     def fingerprint(self) -> str:
-        """A SHA-256 of the content, whatever files it came from."""
+        """Return a SHA-256 of the content, whatever files it came from."""
         digest = hashlib.sha256()
         for task in (*self.tasks, *self.held_out):
             splits = [[to_record(dialogue) for dialogue in task.split(name)] for name in SPLITS]

@@ -15,12 +15,12 @@ _MOST_CORRECTIONS = 20
 
 
 def name_key(name: str) -> str:
-    """Equal for names that differ only in case and separators."""
+    """Return a key that is equal for names that differ only in case and separators."""
     return "".join(name.lower().replace("_", " ").replace("-", " ").split())
 
 
 def are_corrections(dialogues: Sequence[Dialogue], known: Sequence[str]) -> bool:
-    """Whether these are a few dialogues of known slots, with none marked as dev."""
+    """Return whether these are a few dialogues of known slots, with none marked as dev."""
     if not 0 < len(dialogues) <= _MOST_CORRECTIONS or any(d.split == "dev" for d in dialogues):
         return False
     return all({*each.slots} <= {*known} for each in with_known_slot_names(dialogues, known))
@@ -103,7 +103,7 @@ def with_known_slot_names(
 
 
 def mark_unlabelled(stored: ByTask, added: Sequence[str], task: str) -> ByTask:
-    """Mark the slots that `task` adds as unlabelled in older dialogues of the same domains."""
+    """Return `stored` with the slots that `task` adds marked as unlabelled in their domains."""
 
     def concerns(slot: str, dialogue: Dialogue) -> bool:
         return domain_of(slot) in dialogue.domains if domain_of(slot) else dialogue.task == task

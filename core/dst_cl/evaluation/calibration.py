@@ -61,7 +61,7 @@ def binned(outcomes: Iterable[Outcome]) -> list[Bin]:
 
 
 def calibration_error(*histograms: Sequence[Bin]) -> float | None:
-    """The mean gap between confidence and accuracy, over the values of all `histograms`."""
+    """Return the mean gap between confidence and accuracy, over the values of all `histograms`."""
     pooled = [[*map(sum, zip(*bins, strict=True))] for bins in zip(*histograms, strict=True)]
     values = sum(count for count, _, _ in pooled)
     return sum(abs(total - correct) for _, total, correct in pooled) / values if values else None

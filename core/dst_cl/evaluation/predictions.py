@@ -21,6 +21,6 @@ class Prediction:
     """The typed values, which only `dst_cl.predict` works out."""
 
     def to_dict(self) -> dict[str, Any]:
-        """As a line of `predictions.jsonl`."""
+        """Return its line of `predictions.jsonl`."""
         line = {"id": self.id, "task": self.task, "turn": self.turn, "state": dict(self.state)}
         return line | ({"truncated": True} if self.truncated else {})

@@ -52,6 +52,8 @@ class Scores:
 
 @frozen
 class JudgedTurn:
+    """A labelled turn beside its prediction, with the outcome of each slot."""
+
     dialogue: Dialogue
     turn: Turn
     prediction: Prediction
@@ -60,7 +62,7 @@ class JudgedTurn:
     outcomes: dict[str, str]
 
     def confidences(self) -> dict[str, Outcome]:
-        """Of each predicted value that is scored."""
+        """Return each scored value's confidence, and whether it is right."""
         return {
             slot: (confidence, self.outcomes[slot] == "correct")
             for slot, confidence in self.prediction.confidence.items()
@@ -86,7 +88,7 @@ def labelled_part(state: Mapping[str, V], turn: Turn, dialogue: Dialogue) -> dic
 def compared_states(
     state: Mapping[str, str], turn: Turn, dialogue: Dialogue, protocol: Protocol
 ) -> tuple[Mapping[str, str], Gold]:
-    """What counts of a predicted state, and of the turn's own."""
+    """Return what counts of a predicted state, and of the turn's own."""
     predicted = labelled_part(scored_part(state, turn, protocol), turn, dialogue)
     gold = labelled_part(protocol.gold_state(turn), turn, dialogue)
     for slot in predicted.keys() & gold.keys() & {*dialogue.arrays}:
@@ -96,14 +98,14 @@ def compared_states(
 
 
 def matched(gold: Gold, protocol: Protocol) -> Gold:
-    """The spellings that count as right."""
+    """Return the spellings that count as right."""
     return gold if protocol.matching == "any" else {slot: gold[slot][:1] for slot in gold}
 
 
 def judged_turns(
     predictions: Iterable[Prediction], dialogues: Sequence[Dialogue], protocol: Protocol
 ) -> Iterator[JudgedTurn]:
-    """Each labelled turn, beside its prediction."""
+    """Yield each labelled turn, beside its prediction."""
     made = _by_turn(predictions, dialogues)
     for dialogue in dialogues:
         for number, turn in enumerate(dialogue.turns):
@@ -151,7 +153,7 @@ def score_predictions(
 def correct_turns(
     predictions: Iterable[Prediction], dialogues: Sequence[Dialogue], protocol: Protocol
 ) -> list[int]:
-    """How many turns of each dialogue count toward JGA."""
+    """Return how many turns of each dialogue count toward JGA."""
     turns = judged_turns(predictions, dialogues, protocol)
     right = Counter(each.dialogue.id for each in turns if _all_correct(each.outcomes))
     return [right[dialogue.id] for dialogue in dialogues]
@@ -162,7 +164,7 @@ def _all_correct(judged: Mapping[str, str]) -> bool:
 
 
 def judge(predicted: Mapping[str, str], gold: Gold) -> dict[str, str]:
-    """The outcome of each slot that either state fills: `correct`, or the kind of error."""
+    """Return the outcome of each slot that either state fills: `correct`, or the kind of error."""
     judged = dict.fromkeys(gold, "missed")
     for slot, value in predicted.items():
         if not is_filled(value):
@@ -209,5 +211,5 @@ def _slot_scores(outcomes: Counter[str]) -> SlotScores:
 
 
 def _percent(part: int, whole: int) -> float:
-    """With nothing to get wrong, all of it is right."""
+    """Return `part` over `whole` in percent, or 100 if `whole` is 0."""
     return 100 * part / whole if whole else 100.0

@@ -76,7 +76,7 @@ class Backbone(Component, nn.Module, ABC):
     def options_for_benchmark(
         cls, options: Mapping[str, Any], domains: frozenset[str], explicit: frozenset[str]
     ) -> Mapping[str, Any]:
-        """The options for a run that will score `domains`, which the run then records.
+        """Return the options for a run that will score `domains`, which the run then records.
 
         A backbone can drop weights that have seen those domains, or raise `InputError`. `explicit`
         names the options that the user, a preset or a saved model set. `learn` does not call this.
@@ -98,19 +98,19 @@ class Backbone(Component, nn.Module, ABC):
 
     @abstractmethod
     def examples(self, dialogue: Dialogue, scope: Scope) -> list[Example]:
-        """Encode a labelled dialogue for training, with the slots of `scope` alone."""
+        """Return the training examples of a labelled dialogue, for the slots of `scope` alone."""
 
     @abstractmethod
     def collate(self, examples: Sequence[Example]) -> Any:
-        """A batch for `forward`, on this model's device."""
+        """Return a batch for `forward`, on this model's device."""
 
     @abstractmethod
     def forward(self, batch: Any, taps: frozenset[str] = frozenset()) -> Output:
-        """A teacher-forced pass. It gives at least the taps that are asked for."""
+        """Return the losses of a teacher-forced pass, and at least the `taps` asked for."""
 
     @abstractmethod
     def start(self, scope: Scope) -> Any:
-        """What a conversation carries before its first turn."""
+        """Return what a conversation carries before its first turn."""
 
     @abstractmethod
     def track(self, carried: Sequence[Any], exchanges: Sequence[Exchange]) -> list[Tracked]:
@@ -135,30 +135,30 @@ class Backbone(Component, nn.Module, ABC):
         return carried
 
     def count_rows(self, examples: Sequence[Example]) -> Mapping[str, int] | None:
-        """The count of each loss term and the rows of each tap that `forward` would give.
+        """Return the count of each loss term and the rows of each tap that `forward` would give.
 
         With it, a batch that is split into micro-batches needs no extra passes to count them.
         """
         return None
 
     def phases(self, step: Step, phase: Phase) -> Sequence[Phase]:
-        """Split or change the usual single phase of a step."""
+        """Return the phases of a step, given the usual single one."""
         return [phase]
 
     def after_step(self, step: Step) -> None:
         """Called when a task's last phase has ended."""
 
     def slot_vectors(self) -> Mapping[str, Tensor]:
-        """The learned vector of each slot, if the model has such a thing."""
+        """Return the learned vector of each slot, if the model has such a thing."""
         return {}
 
     def pretrained_parameters(self) -> frozenset[str]:
-        """The names of the parameters that `initialize` took from a pretrained model.
+        """Return the names of the parameters that `initialize` took from a pretrained model.
 
         The others train at `fresh_lr_factor` times the learning rate.
         """
         return frozenset()
 
     def adapter_sites(self) -> Mapping[str, int]:
-        """The modules whose output may take a residual adapter: name to output width."""
+        """Return the modules whose output may take a residual adapter: name to output width."""
         return {}

@@ -29,7 +29,7 @@ for _kind in _EXPECTED:
 
 
 def split_names(value: Any) -> Any:
-    """`a,b` on a command line is the list `["a", "b"]` in a file."""
+    """Return the text `a,b` as the list `["a", "b"]`, and anything else unchanged."""
     if isinstance(value, str):
         return [name.strip() for name in value.split(",") if name.strip()]
     return value
@@ -66,7 +66,7 @@ def fill_options(options: type[T], values: Mapping[str, Any], owner: str) -> T:
 
 
 def plain_options(options: object) -> dict[str, Any]:
-    """The inverse of `fill_options`. None is left out, because TOML cannot spell it."""
+    """Return options as plain values, without None, which TOML cannot spell."""
     values: dict[str, Any] = _converter.unstructure(options)
     return {
         key: list(value) if isinstance(value, tuple) else value

@@ -33,10 +33,10 @@ class Distiller(Component, ABC):
 
     @abstractmethod
     def losses(self, student: Taps, teacher: Taps, origin: Origin) -> Losses:
-        """Named, weighted loss terms. A tap may have no rows."""
+        """Return named, weighted loss terms from the two models' taps, which may have no rows."""
 
     def count_rows(self, taps: Mapping[str, int]) -> Mapping[str, int] | None:
-        """Each term's count, given the rows of each tap, if that is enough to tell.
+        """Return each term's count, given the rows of each tap, if that is enough to tell.
 
         With it, a batch that is split into micro-batches needs no extra passes to count them.
         """

@@ -32,7 +32,7 @@ class MemoryPolicy(Component, ABC):
 
     @abstractmethod
     def rank(self, candidates: Candidates, quota: int) -> Sequence[int]:
-        """At least `quota` distinct places in `candidates.dialogues`, best first.
+        """Return at least `quota` distinct places in `candidates.dialogues`, best first.
 
         `quota` is between 1 and the number of candidates. Later steps drop from the end.
         """

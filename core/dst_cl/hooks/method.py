@@ -28,14 +28,14 @@ class Method(Component):
     """Asks for `Step.old_data`, which a method that learns continually does not have."""
 
     def wrap(self, backbone: Backbone) -> Backbone:
-        """A backbone around the given one, or that one changed in place.
+        """Return a backbone around the given one, or that one changed in place.
 
         The given one is not yet initialized or loaded.
         """
         return backbone
 
     def phases(self, step: Step, phases: Sequence[Phase]) -> Sequence[Phase]:
-        """Change the phases that the backbone asks for."""
+        """Return the phases to train in, given those that the backbone asks for."""
         return phases
 
 
@@ -46,7 +46,7 @@ class Preset(Component, ABC):
 
     @abstractmethod
     def settings(self, backbone: str, benchmark: str) -> Mapping[str, Any]:
-        """The settings for a run of the backbone and the benchmark with these names."""
+        """Return the settings for a run of the backbone and the benchmark with these names."""
 
 
 class Defaults(Component):

@@ -17,28 +17,28 @@ class Observer(Component):
     kind = "observer"
 
     def run_started(self, folder: Path, config: Mapping[str, Any]) -> None:
-        """`config` is what `config.toml` holds. An observer may keep files in `folder`."""
+        """Called first, with the run's folder, which it may write to, and its settings."""
 
     def note(self, message: str) -> None:
-        """A line of progress, meant for people."""
+        """Called with a line of progress, meant for people."""
 
     def task_started(self, task: str, number: int, tasks: int) -> None:
-        """`number` counts from 1, up to `tasks`."""
+        """Called before a task. `number` counts from 1, up to `tasks`."""
 
     def phase_started(self, phase: str, epochs: int, updates_done: int, updates: int) -> None:
-        """`updates_done` of the phase's planned `updates` came before a resume."""
+        """Called before a phase. `updates_done` of its `updates` came before a resume."""
 
     def updated(self, loss: float) -> None:
-        """The optimiser took a step. On a GPU, the calls for several steps come together."""
+        """Called with each update's loss. On a GPU, the calls for several come together."""
 
     def epoch_ended(self, epoch: int, dev_jga: float | None) -> None:
-        """`epoch` counts from 1 in each phase. `dev_jga` is None if the phase selects no epoch."""
+        """Called with the epoch, from 1 in each phase, and its dev JGA if it has one."""
 
     def task_ended(self, step: Mapping[str, Any]) -> None:
-        """`step` is the new entry of `steps` in `results.json`."""
+        """Called with the new entry of `steps` in `results.json`."""
 
     def run_ended(self, results: Mapping[str, Any]) -> None:
-        """`results` is what `results.json` holds."""
+        """Called with what `results.json` holds."""
 
     def close(self) -> None:
         """Follows `run_started` however the run ends, also after an error or Ctrl-C."""

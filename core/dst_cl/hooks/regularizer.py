@@ -28,7 +28,7 @@ class Regularizer(Component):
         """
 
     def penalty(self, step: Step) -> Tensor | None:
-        """A scalar to add to the loss of each update.
+        """Return a scalar to add to the loss of each update.
 
         Each `.grad` now holds the gradient of the batch's loss, without any penalty's.
         """
@@ -38,7 +38,7 @@ class Regularizer(Component):
         """Change the `.grad` of `step.parameters`, before clipping. A `.grad` may be None."""
 
     def after_update(self, step: Step, changes: Mapping[str, Tensor]) -> None:
-        """`changes` is what the optimiser just added to each of `step.parameters`."""
+        """Called with what the optimiser just added to each of `step.parameters`."""
 
     def after_epoch(self, step: Step) -> None:
         """Called after an epoch's last update, before it is scored on dev."""

@@ -13,13 +13,15 @@ from dst_cl.hooks.component import Component
 
 
 class SchemaFormat(Component, ABC):
+    """Reads a schema from one kind of file."""
+
     kind = "schema"
     generic: ClassVar[bool] = False
     """Whether it takes any file for its own, and so must be asked after the others."""
 
     @abstractmethod
     def read(self, path: Path) -> Schema | None:
-        """The schema in a file, or None if the file is in another format."""
+        """Return the schema in a file, or None if the file is in another format."""
 
 
 class ValueParser(Component, ABC):
@@ -31,7 +33,7 @@ class ValueParser(Component, ABC):
 
     @abstractmethod
     def parse(self, text: str, kind: SlotType, now: datetime) -> Scalar | None:
-        """The value that `text` means at `now`, or None if in doubt. Threads may share a parser."""
+        """Return what `text` means at `now`, or None if in doubt. Threads may share a parser."""
 
     def spell(self, dialogue: Dialogue, schema: Schema) -> Dialogue:
         """Put the text's own spelling first in each label that is written in a normal form."""
@@ -39,7 +41,7 @@ class ValueParser(Component, ABC):
 
 
 def moment_of(now: datetime | str | None) -> datetime:
-    """By default, the local time."""
+    """Return an ISO time as a `datetime`, or the local time for None."""
     try:
         return datetime.fromisoformat(now) if isinstance(now, str) else now or datetime.now()
     except ValueError as error:
@@ -47,7 +49,7 @@ def moment_of(now: datetime | str | None) -> datetime:
 
 
 def parse_with(parsers: Iterable[ValueParser], now: datetime | None = None) -> Parse:
-    """One function that asks the parsers in turn."""
+    """Return one function that asks the parsers in turn."""
     ordered, moment = sorted(parsers, key=lambda each: each.generic), moment_of(now)
 
     def parse(text: str, kind: SlotType) -> Scalar | None:

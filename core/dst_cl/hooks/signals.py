@@ -20,11 +20,12 @@ class Loss:
 
     @classmethod
     def of(cls, rows: Tensor, weight: float = 1.0) -> Self:
-        """The term whose value is `weight` times the mean of `rows`, or zero if there are none."""
+        """Return the term `weight` times the mean of `rows`, which is zero if there are none."""
         return cls(rows.float().sum(), rows.numel(), weight)
 
     @property
     def value(self) -> Tensor:
+        """The weighted mean, or zero if the count is."""
         return self.total * (self.weight / max(self.count, 1))
 
 
@@ -51,12 +52,12 @@ class Tap:
         return torch.zeros_like(self.example)
 
     def of_slots(self, names: frozenset[str]) -> Tensor:
-        """A mask of the rows about one of these slots, or about none."""
+        """Return a mask of the rows about one of these slots, or about none."""
         wanted = [name in names for name in self.slot_names]
         return to_device(torch.tensor([*wanted, True]), self.slot.device)[self.slot]
 
     def slot_places(self, names: Sequence[str]) -> Tensor:
-        """[rows]: the place of each row's slot among `names`, or -1."""
+        """Return [rows]: the place of each row's slot among `names`, or -1."""
         places = {name: place for place, name in enumerate(names)}
         table = torch.tensor([*(places.get(name, -1) for name in self.slot_names), -1])
         return to_device(table, self.slot.device)[self.slot]
@@ -68,6 +69,8 @@ Losses = Mapping[str, Loss]
 
 @frozen(eq=False)
 class Output:
+    """What `Backbone.forward` returns: named loss terms, and taps."""
+
     losses: Losses
     taps: Taps = field(factory=dict)
     teacher_batch: Any = None

@@ -28,11 +28,11 @@ class Format(Component, ABC):
 
     @abstractmethod
     def recognizes(self, path: Path) -> bool:
-        """Whether an existing file or folder looks like this format, by names alone."""
+        """Return whether an existing file or folder looks like this format, by names alone."""
 
     @abstractmethod
     def read(self, source: "Source") -> Iterable[Dialogue]:
-        """The source's dialogues. Files that hold only other splits than its are not opened."""
+        """Return the source's dialogues, without opening files that hold only other splits."""
 
 
 @frozen
@@ -59,10 +59,11 @@ class Source:
     """Spellings, such as `NA`, that mean an empty cell in a table."""
 
     def knowing(self, slots: Iterable[str]) -> "Source":
-        """For a model with these slots, whose columns are then beyond doubt."""
+        """Return the source for a model with these slots, whose columns are then slots."""
         return evolve(self, slot_columns=(*self.slot_columns, *slots))
 
     def existing_path(self) -> Path:
+        """Return `path`, or raise `InputError` if nothing is there."""
         if self.path is None:
             raise InputError("This benchmark reads its dialogues from disk. Give --data PATH.")
         if not self.path.exists():
@@ -70,7 +71,7 @@ class Source:
         return self.path
 
     def read(self) -> Iterator[Dialogue]:
-        """The dialogues at `path`, one at a time, in whichever registered format it has."""
+        """Yield the dialogues at `path`, in whichever registered format it has."""
         path = self.existing_path()
         formats = sorted(self.formats, key=lambda format: format.generic)
         reader = next((format for format in formats if format.recognizes(path)), None)
@@ -87,10 +88,11 @@ class Source:
             raise InputError(f"{path}: holds no dialogues.")
 
     def dialogues(self) -> list[Dialogue]:
+        """Return all that `read` yields."""
         return list(self.read())
 
     def tasks(self) -> dict[str, list[Dialogue]]:
-        """The dialogues of each task, in order of first appearance.
+        """Return the dialogues of each task, in order of first appearance.
 
         Those that name none form one task, named after their domains or else the file. If they
         hold no value either, there is nothing to tell them by, and they join the first task.
@@ -153,10 +155,11 @@ class Benchmark(Component, ABC):
     """If not empty, it stands in for the backbone's `recommended`."""
 
     @abstractmethod
-    def load(self, source: Source) -> Stream: ...
+    def load(self, source: Source) -> Stream:
+        """Return the stream of tasks that it makes of `source`."""
 
     def defaults(self, backbone: str, stream: Stream) -> Mapping[str, Any]:
-        """Settings that suit this benchmark. They override the backbone's own."""
+        """Return settings that suit this benchmark. They override the backbone's own."""
         return {}
 
     def verify(self, source: Source) -> None:

@@ -44,34 +44,34 @@ class Step(ABC):
 
     @abstractmethod
     def rng(self, name: str) -> Random:
-        """The random stream of the component `name`. It repeats exactly on a resumed run."""
+        """Return the random stream of the component `name`. It repeats exactly on a resumed run."""
 
     @abstractmethod
     def examples(self, dialogues: Sequence[Dialogue]) -> list[Example]:
-        """The backbone's examples of these dialogues, which are encoded once in a step."""
+        """Return the backbone's examples of these dialogues, which are encoded once in a step."""
 
     @abstractmethod
     def gradient(self, examples: Sequence[Example]) -> dict[str, Tensor]:
-        """The backbone's loss gradient for each of `parameters`, with dropout off.
+        """Return the backbone's loss gradient for each of `parameters`, with dropout off.
 
         It leaves every `.grad` as it was.
         """
 
     @abstractmethod
     def vectors(self, dialogues: Sequence[Dialogue], tap: str) -> Tensor:
-        """[dialogues, width]: the mean of each dialogue's rows of a tap, on the CPU."""
+        """Return [dialogues, width]: the mean of each dialogue's rows of a tap, on the CPU."""
 
     @abstractmethod
     def preview_memory(self) -> tuple[Dialogue, ...]:
-        """The dialogues of this task that the memory would keep if the step ended now."""
+        """Return the dialogues of this task that the memory would keep if the step ended now."""
 
     @abstractmethod
     def ids(self, examples: Sequence[Example]) -> tuple[str, ...]:
-        """A name for each example that is the same in later steps, processes and saved models."""
+        """Return each example's name, which holds in later steps, processes and saved models."""
 
     @abstractmethod
     def taps(self, examples: Sequence[Example], names: frozenset[str]) -> list[Taps]:
-        """Each example's own rows of these taps, with dropout off and on the CPU."""
+        """Return each example's own rows of these taps, with dropout off and on the CPU."""
 
 
 @frozen(kw_only=True)

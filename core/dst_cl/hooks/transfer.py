@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 def to_device(batch: T, device: torch.device) -> T:
-    """A CPU tensor on `device`, or a list, tuple, dict or attrs object with its tensors there.
+    """Return a tensor, list, tuple, dict or attrs object with its tensors on `device`.
 
     A copy to a GPU goes through pinned memory, so the host need not wait for queued work.
     """

@@ -29,5 +29,5 @@ class Transform(Component, ABC):
         """Add parameters for a new task, after the backbone's own `grow`."""
 
     def penalty(self, backbone: Backbone) -> Tensor | None:
-        """A scalar to add to the loss of each update, for the parameters that it added."""
+        """Return a scalar to add to the loss of each update, for the parameters that it added."""
         return None

@@ -91,7 +91,7 @@ class Conversation:
             )
 
     def fork(self) -> "Conversation":
-        """An independent copy, for which nothing is tracked again."""
+        """Return an independent copy, for which nothing is tracked again."""
         twin = object.__new__(Conversation)
         vars(twin).update(vars(self), _lock=Lock())
         return twin
@@ -99,7 +99,7 @@ class Conversation:
     __copy__ = fork
 
     def snapshot(self) -> dict[str, Any]:
-        """The transcript and the edits as JSON data, for `Tracker.resume` or `POST /v1/track`."""
+        """Return the turns and edits as JSON data, for `Tracker.resume` or `POST /v1/track`."""
         progress = self._progress
         turns = [{"system": each.system, "user": each.user} for each in progress.turns]
         saved = {"turns": turns, "domains": [*self._domains]}

@@ -16,6 +16,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def choose_device(name: str) -> torch.device:
+    """Return the device of that name, or the best for `auto`, or raise `InputError`."""
     counts = {"cuda": torch.cuda.device_count(), "mps": int(torch.mps.is_available()), "cpu": 1}
     if name == "auto":
         return torch.device(next(kind for kind, count in counts.items() if count))
@@ -59,6 +60,8 @@ def _has_fast_bf16(device: torch.device) -> bool:
 
 @frozen
 class Compute:
+    """A device, and the precision that it trains in."""
+
     device: torch.device
     bf16: bool = False
 

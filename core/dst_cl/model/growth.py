@@ -78,6 +78,7 @@ def training_view(tracker: Tracker, task: Task) -> Task:
 
 
 def trained_digests(tracker: Tracker) -> frozenset[str]:
+    """Return the `text_digest` of every dialogue that the tracker has trained on."""
     return frozenset(digest for task in tracker.tasks for digest in task.digests)
 
 

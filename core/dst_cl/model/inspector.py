@@ -17,15 +17,15 @@ class Inspector(Component):
     kind = "inspector"
 
     def label_warnings(self, dialogues: Sequence[Dialogue], source: Source) -> Iterable[str]:
-        """What to tell users about their own dialogues, before `run` or `learn` trains on them."""
+        """Return warnings about users' own dialogues, before anything trains on them."""
         return ()
 
     def task_warnings(self, tracker: Tracker, task: Task) -> Iterable[str]:
-        """What to tell them once `learn` has taught `task` to the tracker."""
+        """Return warnings about `task`, once `learn` has taught it to the tracker."""
         return ()
 
     def analyse(
         self, tracker: Tracker, predictions: Sequence[Prediction], tasks: Sequence[Task], split: str
     ) -> Mapping[str, Any]:
-        """JSON data for `analysis.json`, from the last predictions for that split of `tasks`."""
+        """Return JSON data for `analysis.json`, from the last predictions for that split."""
         return {}

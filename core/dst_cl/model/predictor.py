@@ -32,13 +32,15 @@ class Predictor(SavedModel):
         return self.protocol.scope == "given" and len(domains_of(self.slots)) > 1
 
     def scope_of(self, domains: Sequence[str]) -> Scope:
+        """Return what it tracks in a dialogue about `domains`, under its protocol."""
         return self.protocol.scope_of(domains, self.slots)
 
     def typed(self, state: Mapping[str, str], now: datetime | None = None) -> dict[str, Value]:
-        """The values that fit their slots' types. Dates count from `now`, or from today."""
+        """Return the values that fit their slots' types. Dates count from `now`, or from today."""
         return self.schema.typed(state, parse_with(self.parsers, now))
 
     def calibrated(self, confidence: Mapping[str, float]) -> dict[str, float]:
+        """Return the backbone's confidences as chances, by each domain's calibration."""
         return {s: scaled(c, self.calibration.get(domain_of(s))) for s, c in confidence.items()}
 
     def begin(self, scope: Scope) -> Any:

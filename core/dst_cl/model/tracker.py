@@ -59,7 +59,7 @@ class Tracker(Predictor):
         return Conversation(self, domains, None if now is None else moment_of(now))
 
     def resume(self, snapshot: Mapping[str, Any]) -> Conversation:
-        """Go on from `Conversation.snapshot`, which another process or model may have made."""
+        """Return the conversation of a `snapshot`, which another model may have made."""
         with reading("The snapshot", "a saved conversation"):
             snapshot = members(snapshot, "it")
             turns = [members(turn, "a turn") for turn in snapshot["turns"]]
@@ -88,7 +88,7 @@ class Tracker(Predictor):
         return feed_together(self, conversations, exchanges)
 
     def predict(self, dialogues: Iterable[Dialogue]) -> Iterator[Prediction]:
-        """A prediction for each turn, in order. The tracker carries its own state forward.
+        """Yield a prediction for each turn, in order. The tracker carries its own state.
 
         Under scope `given`, it tracks each dialogue's `domains`, or all if it has none.
         """
@@ -97,7 +97,7 @@ class Tracker(Predictor):
             yield from self._predict_together(group)
 
     def evaluate(self, dialogues: Sequence[Dialogue]) -> Scores:
-        """Score labelled dialogues under the tracker's protocol."""
+        """Return the scores of labelled dialogues under the tracker's protocol."""
         if not any(dialogue.turns for dialogue in dialogues):
             raise InputError("There are no turns to score.")
         gold = numbered(dialogues)

@@ -47,6 +47,8 @@ def _forward(backbone: Backbone, examples: Sequence[Example]) -> Output:
 
 
 class BackboneContract(Contract):
+    """Checks the `Backbone` that a subclass sets as `component`."""
+
     component: Backbone
     lr: float = 3e-3
     """A learning rate at which a few epochs lower the loss."""

@@ -11,6 +11,8 @@ from dst_cl.testing.contract import require
 
 
 class CommandContract:
+    """Checks the `Command` that a subclass sets as `command`."""
+
     command: Command
 
     def test_its_target_is_a_click_command_with_help(self) -> None:

@@ -37,6 +37,8 @@ def _tap(name: str, features: Tensor, examples: Sequence[int], empty: bool) -> T
 
 
 class DistillerContract(Contract):
+    """Checks the `Distiller` that a subclass sets as `component`."""
+
     component: Distiller
 
     def losses(

@@ -60,6 +60,8 @@ def _candidates(policy: MemoryPolicy, task: int, size: int, seed: int) -> Candid
 
 
 class MemoryPolicyContract(Contract):
+    """Checks the `MemoryPolicy` that a subclass sets as `component`."""
+
     component: MemoryPolicy
 
     def memories(self, sizes: Sequence[int], budget: int, seed: int) -> list[Memory]:

@@ -10,6 +10,8 @@ from dst_cl.testing.toy import ToyBackbone
 
 
 class RegularizerContract(Contract):
+    """Checks the `Regularizer` that a subclass sets as `component`."""
+
     component: Regularizer
 
     def learned(self, *, regularized: bool = True, reloading: bool = False) -> Tracker:

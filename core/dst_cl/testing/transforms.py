@@ -12,6 +12,8 @@ from dst_cl.testing.toy import ToyBackbone
 
 
 class TransformContract(Contract):
+    """Checks the `Transform` that a subclass sets as `component`."""
+
     component: Transform
     backbone: Backbone = ToyBackbone()
     """A backbone that the transform can change, with options that keep it quick."""

@@ -38,7 +38,7 @@ class Pipeline:
 
     @memory_advice()
     def start(self, saved: Path | None = None) -> Tracker:
-        """Begin anew with the plan's first tracker, or with one that it has `saved` since."""
+        """Return the plan's first tracker, or one that it has `saved` since, and use it."""
         plan, device = self.plan, self.compute.device
         # No component may remember the tasks of another tracker.
         self._recipe = deepcopy(plan.recipe) if plan.stream.independent else plan.recipe
@@ -53,7 +53,7 @@ class Pipeline:
         catch_up(self.tracker, self._recipe, self.plan.settings, tasks, self.ranks)
 
     def prepare(self, task: Task, earlier: Sequence[Task | LearnedTask] | None = None) -> Task:
-        """Fit a task's slots to those of the `earlier` tasks: by default, the tracker's."""
+        """Return a task with its slots fitted to the `earlier` tasks, or the tracker's."""
         return prepare_task(task, self.tracker.tasks if earlier is None else earlier)
 
     @memory_advice()
@@ -65,25 +65,29 @@ class Pipeline:
         observer: Observer | None = None,
         checkpoint: Path | None = None,
     ) -> TrainingStats:
-        """Teach the tracker a prepared task. `Trainer.learn` describes the arguments."""
+        """Teach the tracker a prepared task, and return what that took.
+
+        The data of the `earlier` tasks is used only if the method or the protocol asks for it.
+        `checkpoint` is written between epochs, and continued from if it exists.
+        """
         observer = Observer() if observer is None else observer
         trainer = Trainer(self.tracker, self._recipe, self.plan.settings, observer, self.ranks)
         return trainer.learn(task, earlier, checkpoint)
 
     @memory_advice()
     def predict(self, dialogues: Sequence[Dialogue]) -> list[Prediction]:
-        """The part of each turn's prediction that the protocol scores."""
+        """Return the part of each turn's prediction that the protocol scores."""
         return self._evaluator.predict(self.tracker, dialogues)
 
     @memory_advice()
     def evaluate(self, task: Task, split: str) -> Scores:
-        """Score one split of a task. A copy of the tracker grows any slots that it lacks."""
+        """Return the scores of a task's split. A copy of the tracker grows any new slots."""
         tracker = self.tracker
         if not {*task.slots} <= {*tracker.slots}:
             tracker = zero_shot_copy(tracker, task, self.plan.settings.seed)
         return self._evaluator.score(tracker, task.split(split))
 
     def correct_turns(self, dialogues: Sequence[Dialogue]) -> list[int]:
-        """How many turns of each dialogue are right, for tests that pair two models by dialogue."""
+        """Return how many turns of each dialogue are right, for paired tests."""
         gold = numbered(dialogues)
         return correct_turns(self.predict(gold), gold, self.tracker.protocol)

@@ -10,14 +10,14 @@ _LISTS = ("distill", "regularizer", "transform")
 
 
 def refuse_empty(arguments: Mapping[str, Any]) -> None:
-    """An empty argument is an unset shell variable, unless it is a list."""
+    """Raise `InputError` for an empty argument, which may be an unset shell variable."""
     for name, value in arguments.items():
         if value == "" and name not in _LISTS:
             raise InputError(f"The value of '{name}' is empty.")
 
 
 def table_layer(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that a caller gave. An empty one is unset, as a flag that was not given."""
+    """Return the `TableOptions` that a caller gave, without the empty ones."""
     for name in arguments.keys() - {*TABLE_OPTIONS}:
         raise TypeError(f"Unexpected keyword argument '{name}'.")
     return {name: value for name, value in arguments.items() if value}

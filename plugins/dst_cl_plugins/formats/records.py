@@ -28,7 +28,7 @@ DECODER = json.JSONDecoder(
 
 
 def read_records(path: File, encoding: str | None = None) -> Iterator[tuple[str, Any]]:
-    """Each line of JSON Lines, or each item of one JSON array, with its file and place.
+    """Yield each line of JSON Lines, or item of a JSON array, after its file and place.
 
     Numbers stay text, so `4.50` is not `4.5`.
     """

@@ -25,7 +25,7 @@ class Pretrained:
 
     @classmethod
     def encoder(cls, source: str | Path, backbone: str) -> Self:
-        """An encoder of the BERT family. `backbone` is named in errors."""
+        """Return an encoder of the BERT family. `backbone` is named in errors."""
         with loading_pretrained(source):
             config = _config(source)
             if config.is_encoder_decoder:
@@ -40,7 +40,7 @@ class Pretrained:
 
     @classmethod
     def seq2seq(cls, source: str | Path, backbone: str) -> Self:
-        """An encoder with a decoder. `load_model` adds embeddings for tokens that lack them."""
+        """Return an encoder with a decoder. `load_model` adds any missing embeddings."""
         with loading_pretrained(source):
             config = _config(source)
             if not config.is_encoder_decoder:
@@ -57,7 +57,7 @@ class Pretrained:
         return cls(source, tokenizer, config)
 
     def first_layers(self, count: int) -> Self:
-        """The encoder without its later layers, whose weights are then never read."""
+        """Return the encoder without its later layers, whose weights are then never read."""
         config, depth = copy.deepcopy(self.config), self.config.num_hidden_layers
         if not 1 <= count <= depth:
             raise InputError(f"'{self.source}' has {depth} layers, so it cannot keep {count}.")
@@ -83,7 +83,7 @@ class Pretrained:
             )
 
     def load_model(self) -> Any:
-        """The model with its weights, in fp32."""
+        """Return the model with its weights, in fp32."""
         saved = isinstance(self.source, Path)
         with loading_pretrained(self.source):
             model, report = self._auto_class().from_pretrained(
@@ -100,7 +100,7 @@ class Pretrained:
         return model
 
     def build_model(self) -> Any:
-        """The model with random weights, for a backbone whose weights the core loads."""
+        """Return the model with random weights, for a backbone whose weights the core loads."""
         with loading_pretrained(self.source):
             return self._auto_class().from_config(self.config, dtype=torch.float32)
 

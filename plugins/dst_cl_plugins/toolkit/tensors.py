@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 
 def padded(rows: Sequence[Sequence[int]], filler: int) -> Tensor:
-    """The rows as a tensor of shape [rows, longest row], which has at least one column."""
+    """Return the rows as a tensor of shape [rows, longest row], which has at least one column."""
     width = max([1, *map(len, rows)])
     table = [[*row, *[filler] * (width - len(row))] for row in rows]
     return torch.tensor(table, dtype=torch.long).view(len(rows), width)

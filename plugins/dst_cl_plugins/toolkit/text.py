@@ -37,11 +37,11 @@ class Text:
         )
 
     def spelling(self, first: int, last: int) -> str:
-        """The characters of the tokens from `first` to `last`, both included."""
+        """Return the characters of the tokens from `first` to `last`, both included."""
         return self.string[self.offsets[first][0] : self.offsets[last][1]].strip()
 
     def spans_of(self, value: str) -> Iterator[tuple[int, int]]:
-        """The first and last token of each span that spells `value`, in any case."""
+        """Return the first and last token of each span that spells `value`, in any case."""
         wanted = value.lower()
         if wanted not in self.string.lower():
             return
@@ -54,17 +54,17 @@ class Text:
                     break
 
     def tokens_of(self, value: str) -> tuple[int, ...] | None:
-        """The tokens with which this text first spells `value`, if it does."""
+        """Return the tokens with which this text first spells `value`, if it does."""
         return next((self.ids[first : last + 1] for first, last in self.spans_of(value)), None)
 
     def places_of(self, tokens: tuple[int, ...]) -> list[int]:
-        """Where each run of `tokens` starts."""
+        """Return where each run of `tokens` starts."""
         starts = range(len(self) - len(tokens) + 1) if tokens else ()
         return [first for first in starts if self.ids[first : first + len(tokens)] == tokens]
 
 
 def tokenize(tokenizer: Any, string: str, *, parse_special: bool = False) -> Text:
-    """A Hugging Face tokenizer's tokens, whole, and with no special token added.
+    """Return a Hugging Face tokenizer's tokens, whole, and with no special token added.
 
     A user who types [SEP] has typed text, unless `parse_special`. No token's characters begin with
     white space, though SentencePiece and some byte-level tokenizers count it in.
@@ -80,12 +80,12 @@ def tokenize(tokenizer: Any, string: str, *, parse_special: bool = False) -> Tex
 
 
 def tokens_in(value: str, texts: Iterable[Text]) -> tuple[int, ...] | None:
-    """How the first text that holds `value` spells it, which may be in another case."""
+    """Return how the first text that holds `value` spells it, which may be in another case."""
     return next(filter(None, (text.tokens_of(value) for text in texts)), None)
 
 
 def spelling_in(tokens: tuple[int, ...], texts: Iterable[Text]) -> str | None:
-    """How the first text that holds `tokens` spells them."""
+    """Return how the first text that holds `tokens` spells them."""
     for text in texts:
         for first in text.places_of(tokens):
             return text.spelling(first, first + len(tokens) - 1)

@@ -20,7 +20,7 @@ _NGRAM_SIZES = (2, 3, 4)
 def initial_vectors(
     words: Sequence[str], width: int, file: str, word_pieces: str, setting: str = "width"
 ) -> Tensor:
-    """[words, width]. A word that the source lacks starts at random. `setting` names `width`."""
+    """Return [words, width], at random for unknown words. Errors call `width` `setting`."""
     word_width = int(width * _WORD_SHARE)
     known: dict[str, Tensor] = {}
     if file:

@@ -11,11 +11,12 @@ _WORD = re.compile(rf"\d+(?:[:.,]\d+)+|[^\W{_UNSPACED}]+|\S")
 
 
 def words_of(string: str) -> list[str]:
+    """Return the words of `string`, in lower case."""
     return [word.lower() for word in _WORD.findall(string)]
 
 
 def word_text(string: str, id_of: Callable[[str], int]) -> Text:
-    """The words of `words_of` as tokens."""
+    """Return the words of `words_of` as tokens."""
     matches = list(_WORD.finditer(string))
     ids = tuple(id_of(match[0].lower()) for match in matches)
     return Text(string, ids, tuple(match.span() for match in matches))

@@ -20,7 +20,7 @@ def check_data(
     registry: Registry | None = None,
     **table: Unpack[TableOptions],
 ) -> Audit:
-    """Count what `data` holds, and find what looks like a mistake or does not fit `schema`."""
+    """Return counts of what `data` holds, and what looks wrong or does not fit `schema`."""
     refuse_empty({"data": data, "schema": schema})
     registry = registry or Registry.installed()
     source = with_schemas(source_of(data, registry, encoding, table_layer(table)), schema, registry)
@@ -34,7 +34,7 @@ def draft_schema(
     registry: Registry | None = None,
     **table: Unpack[TableOptions],
 ) -> list[dict[str, Any]]:
-    """Tool definitions for the slots of `data`, with types guessed from their values."""
+    """Return tool definitions for the slots of `data`, with types guessed from their values."""
     refuse_empty({"data": data})
     source = source_of(data, registry or Registry.installed(), encoding, table_layer(table))
     if not (functions := draft(source.tasks(), parse_with(source.parsers))):
@@ -50,7 +50,7 @@ def convert_data(
     registry: Registry | None = None,
     **table: Unpack[TableOptions],
 ) -> int:
-    """Write `data` as a new file of JSON Lines, whole or not at all. Returns how many dialogues."""
+    """Write `data` as a new file of JSON Lines, and return the number of dialogues."""
     path = Path(out).expanduser()
     if path.exists():
         raise InputError(f"{path} exists. Choose another --out.")

@@ -31,7 +31,7 @@ def load_benchmark(
     registry: Registry | None = None,
     **table: Unpack[TableOptions],
 ) -> Stream:
-    """The stream that `run` would learn with these arguments."""
+    """Return the stream that `run` would learn with these arguments."""
     registry = Registry((registry or Registry.installed()).entries())
     named = flatten(
         {"benchmark": benchmark, "data": data, "tasks": tasks, "split": split, "order": order}
@@ -52,7 +52,7 @@ def read_dialogues(
     registry: Registry | None = None,
     **table: Unpack[TableOptions],
 ) -> Iterator[Dialogue]:
-    """The dialogues of a file or folder in any registered format, one at a time.
+    """Yield the dialogues of a file or folder in any registered format.
 
     Unless `labelled`, they need no states.
     """

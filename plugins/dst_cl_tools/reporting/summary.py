@@ -46,6 +46,7 @@ class Summary:
     """The runs of a comparison that did not finish."""
 
     def markdown(self) -> str:
+        """Return the tables as Markdown."""
         blocks = []
         for table in self.tables:
             blocks += [f"**{_markdown(table.title)}.** {_markdown(table.caption)}"]
@@ -54,13 +55,13 @@ class Summary:
         return "\n\n".join(filter(None, blocks)) + "\n"
 
     def latex(self) -> str:
-        """It needs the package booktabs."""
+        """Return the tables as LaTeX, which needs the package booktabs."""
         return "\n".join(
             _latex_table(each, sheet) for each in self.tables for sheet in sheets(each)
         )
 
     def csv(self) -> str:
-        """A line for each variant and shown figure, not rounded. `table` counts from 1."""
+        """Return a line for each variant and shown figure, unrounded. `table` counts from 1."""
         text = io.StringIO()
         writer = csv.DictWriter(text, _CSV_HEADER, lineterminator="\n")
         writer.writeheader()

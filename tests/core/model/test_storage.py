@@ -216,3 +216,13 @@ def test_track_and_predict_say_which_turn_was_cut(cli, write_lines):
     assert "first turn 1 of 'd'" in result.stderr
     typed = "".join(f"{turn['user']}\n" for turn in turns)
     assert CliRunner().invoke(main, ["track", str(MODEL)], typed).stderr.count("cut this turn") == 1
+
+
+def test_a_report_refuses_stored_dialogues_that_have_lost_their_checksum(run):
+    folder = run(tasks="taxi", epochs=1, method="emr").folder
+    stored = folder / "model" / "dialogues.json"
+    document = json.loads(stored.read_text())
+    del document["checksum"]
+    stored.write_text(json.dumps(document))
+    with pytest.raises(InputError, match=r"dialogues\.json has changed"):
+        dst_cl.report(folder)

@@ -53,7 +53,7 @@ def claimed(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def staged(path: Path, last: str = "") -> Iterator[Path]:
-    """A path at which to build a file or folder. It takes `path`'s place once it is complete.
+    """Yield a path at which to build a file or folder, which then takes `path`'s place.
 
     A folder that exists may be a mount point, so it is filled instead, with the entry `last` last.
     """
@@ -132,13 +132,16 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write `text` as UTF-8, whole or not at all."""
     with staged(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Write `value` as indented JSON, whole or not at all."""
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
 
 
 def write_json_lines(path: Path, records: Iterable[Any]) -> None:
+    """Write each record as a line of JSON, whole or not at all."""
     write_text(path, "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records))

@@ -13,6 +13,7 @@ STORED = "dialogues.json"
 
 
 def write_stored(folder: Path, memory: ByTask, checks: ByTask) -> None:
+    """Replace a model's memory and check sets, in one atomic write."""
     document = {
         use: {task: [*map(to_record, dialogues)] for task, dialogues in held.items()}
         for use, held in (("memory", memory), ("checks", checks))

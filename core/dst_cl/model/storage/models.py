@@ -54,6 +54,7 @@ class SavedModel:
 
     @property
     def slots(self) -> tuple[str, ...]:
+        """The slots of all tasks so far, in order of first appearance."""
         return slots_of(self.tasks)
 
 

@@ -54,6 +54,8 @@ _OWN_ARGUMENTS = (
 
 @frozen
 class Learned:
+    """What `learn` returns: the new model's folder, and each task's JGA before and after."""
+
     folder: Path
     comparisons: tuple[TaskComparison, ...]
     """The old tasks, and then the new data's."""

@@ -49,6 +49,8 @@ class Journal:
 
 
 class RunFolder:
+    """The files of a run, finished or not."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.config = path / "config.toml"
@@ -63,7 +65,7 @@ class RunFolder:
         return self._checkpoint / f"model-{steps}"
 
     def latest_model(self, journal: Journal) -> Path | None:
-        """The model after the journal's last step, if it has one."""
+        """Return the model after the journal's last step, if it has one."""
         if not journal.steps:
             return None
         return self.model if self.model.exists() else self.model_after(len(journal.steps))
@@ -77,7 +79,7 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The operating system holds the lock, so it is released even if the process is killed."""
+        """Hold the folder's lock, which the system releases if the process is killed."""
         lock = FileLock(self.path / ".lock")
         with reading(self.path, "a folder to write to"):
             self.path.mkdir(parents=True, exist_ok=True)
@@ -165,7 +167,7 @@ class RunFolder:
                 shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
 
     def finish(self, results: Results) -> None:
-        """`results.json` comes last, because it is what marks a run as finished."""
+        """Keep the last model, and then write `results.json`, which marks the run finished."""
         if not self.model.exists():
             self.model_after(len(results.steps)).rename(self.model)
         write_json(self.results, results.to_dict())

@@ -14,7 +14,7 @@ Observers = str | Observer | Sequence[str | Observer]
 
 
 def chosen_observers(choice: Observers | None, registry: Registry) -> list[Observer]:
-    """Objects are used as they are, so that their owner can read what they gathered."""
+    """Return the observers that `choice` names. Objects are used as they are."""
     listed = split_names(choice or [])
     listed = listed if isinstance(listed, Sequence) else [listed]
     known = (

@@ -19,6 +19,8 @@ from dst_cl.registry import Registry
 
 @frozen(kw_only=True)
 class StepResult:
+    """What a run measured after learning one task."""
+
     task: str
     jga: float
     """Pooled over the turns of all tasks so far."""
@@ -36,6 +38,8 @@ class StepResult:
 
 @frozen(kw_only=True)
 class Results:
+    """What a run measured, as `results.json` holds it. Accuracies are percentages."""
+
     format: int = FORMAT
     first_format: int = FORMAT
     """The format of the release that began the run."""
@@ -92,6 +96,7 @@ class Results:
         return evolve(results, folder=Path(folder))
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the contents of `results.json`."""
         document: dict[str, Any] = cattrs.unstructure(self)
         del document["folder"]
         return document

@@ -139,11 +139,12 @@ def run(
 
 
 def model_layer(from_model: object, registry: Registry) -> Layer:
-    """The settings that the `--from` model fixes."""
+    """Return the settings that the `--from` model fixes."""
     return ModelInfo.read(str(from_model), registry).architecture.layer() if from_model else {}
 
 
 def model_fingerprint(plan: Plan) -> str:
+    """Return the fingerprint of the plan's `--from` model, or "" without one."""
     source = plan.settings.from_model
     return ModelInfo.read(source, plan.registry).fingerprint if source else ""
 
