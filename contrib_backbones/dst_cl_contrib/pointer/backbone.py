@@ -35,7 +35,7 @@ from dst_cl_contrib.pointer.network.head import Head, Network
 from dst_cl_contrib.pointer.network.reader import Queries, Shape
 from dst_cl_contrib.pointer.network.router import Router
 from dst_cl_contrib.pointer.options import NARROW, NO_STARTER, PointerOptions
-from dst_cl_contrib.pointer.slots import Slot, described, relearned, with_data
+from dst_cl_contrib.pointer.slots import Slot, described
 from dst_cl_contrib.pointer.starter import Starter, read_card
 from dst_cl_contrib.pointer.tracking.conversation import Carried, Heads
 from dst_cl_contrib.pointer.tracking.exported_reader import ExportedReader, fits_graph
@@ -44,6 +44,7 @@ from dst_cl_contrib.pointer.training import routing
 from dst_cl_contrib.pointer.training.derivation import with_derived
 from dst_cl_contrib.pointer.training.labels import Labelled, label
 from dst_cl_contrib.pointer.training.passes import Job, count_rows, forward, job_of
+from dst_cl_contrib.pointer.training.slot_values import relearned, with_data
 from dst_cl_contrib.pointer.words import Words
 
 logger = logging.getLogger(__name__)

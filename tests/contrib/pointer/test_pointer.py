@@ -14,17 +14,17 @@ import dst_cl
 from dst_cl import DONTCARE, Dialogue, Exchange, Phase, Schema, Scope, SlotSchema, Task
 from dst_cl.data.records import to_record
 from dst_cl_contrib.pointer.backbone import Pointer
-from dst_cl_contrib.pointer.english.augmentation import Augmenter
-from dst_cl_contrib.pointer.english.everyday import EverydayEditor
 from dst_cl_contrib.pointer.english.lexicon import IN_WORDS
 from dst_cl_contrib.pointer.network import int8
 from dst_cl_contrib.pointer.network.cache import Cache
 from dst_cl_contrib.pointer.network.encoder import FrozenEncoder
+from dst_cl_contrib.pointer.network.follower import LONGEST_PIECE
 from dst_cl_contrib.pointer.slots import described
 from dst_cl_contrib.pointer.tracking.exported_reader import ExportedReader
 from dst_cl_contrib.pointer.tracking.turn_reader import TurnReader
+from dst_cl_contrib.pointer.training.augmentation import Augmenter
 from dst_cl_contrib.pointer.training.derivation import with_derived
-from dst_cl_contrib.pointer.training.labels import LONGEST_PIECE
+from dst_cl_contrib.pointer.training.everyday import EverydayEditor
 from dst_cl_contrib.pointer.words import WordSplitter
 from support import grown, overfit, said, weights
 

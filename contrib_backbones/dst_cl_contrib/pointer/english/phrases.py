@@ -108,6 +108,8 @@ REFERENCES = {
     "people": _phrases("the same number | the same group | all of us | the same number as before"),
 }
 """Ways to mean a value that another domain holds, by what it is."""
+EARLIER = _phrases("booking | trip | first one")
+FOR_A_SLOT = "{} for the {}"
 DAYS = _phrases(
     """Monday | Tuesday | Wednesday | Thursday | Friday | Saturday | Sunday | tomorrow | today |
     tonight | this Friday | next Monday | this weekend | Sat | Tues | tmrw |

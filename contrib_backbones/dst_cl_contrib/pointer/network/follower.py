@@ -13,11 +13,14 @@ from torch.nn.functional import dropout, logsigmoid, one_hot, silu
 from dst_cl_contrib.pointer.network.batches import Question, Reading
 from dst_cl_contrib.pointer.network.layers import Linear, small_product
 from dst_cl_contrib.pointer.network.reader import LIKENESSES, NEVER, Findings, Shape
-from dst_cl_contrib.pointer.training.labels import ADD
 from dst_cl_plugins.toolkit import GRU
 
 CARRY, NONE, SOURCES = range(3)
 """The columns of a turn's choices. Those from `SOURCES` on are the utterances so far."""
+LONGEST_PIECE = 32
+"""In turns. Memory grows with the square of a piece, so a longer dialogue is trained in several."""
+REPLACE, ADD, REMOVE = range(3)
+"""What a value does to the items of an array."""
 
 _DISTANCES = 8
 _KEY_WIDTH = 32

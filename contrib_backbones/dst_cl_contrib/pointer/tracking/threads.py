@@ -9,11 +9,19 @@ from torch import Tensor
 
 from dst_cl import DONTCARE
 from dst_cl_contrib.pointer.english.lexicon import BETWEEN_ITEMS
-from dst_cl_contrib.pointer.network.follower import CARRY, NONE, SOURCES, Past, beginning
+from dst_cl_contrib.pointer.network.follower import (
+    ADD,
+    CARRY,
+    LONGEST_PIECE,
+    NONE,
+    REMOVE,
+    SOURCES,
+    Past,
+    beginning,
+)
 from dst_cl_contrib.pointer.network.head import Head
 from dst_cl_contrib.pointer.slots import Slot
 from dst_cl_contrib.pointer.tracking.turn_reader import TurnReader
-from dst_cl_contrib.pointer.training.labels import ADD, LONGEST_PIECE, REMOVE
 from dst_cl_contrib.pointer.words import Utterance, Words
 
 _WINDOW = 2 * LONGEST_PIECE

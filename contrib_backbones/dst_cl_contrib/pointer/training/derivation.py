@@ -8,10 +8,10 @@ from random import Random
 from attrs import evolve
 
 from dst_cl import Dialogue, Phase
-from dst_cl_contrib.pointer.english.augmentation import Augmenter
-from dst_cl_contrib.pointer.english.everyday import EverydayEditor
-from dst_cl_contrib.pointer.english.unfilled import Filler
 from dst_cl_contrib.pointer.slots import Slot
+from dst_cl_contrib.pointer.training.augmentation import Augmenter
+from dst_cl_contrib.pointer.training.everyday import EverydayEditor
+from dst_cl_contrib.pointer.training.unfilled import Filler
 
 _STORED_SHARE = 0.35
 """A few stored dialogues stand for all that a head knew, so this share of variants is theirs."""

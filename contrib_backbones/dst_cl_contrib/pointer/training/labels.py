@@ -5,12 +5,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from attrs import define, field, frozen
 
 from dst_cl import Dialogue, domain_of
+from dst_cl_contrib.pointer.network.follower import ADD, LONGEST_PIECE, REMOVE, REPLACE
 from dst_cl_contrib.pointer.words import Utterance, Words
-
-LONGEST_PIECE = 32
-"""In turns. Memory grows with the square of a piece, so a longer dialogue is trained in several."""
-REPLACE, ADD, REMOVE = range(3)
-"""What a value does to the items of an array."""
 
 Span = tuple[int, int, int]
 """An utterance of a piece, and the first and the last place in it."""

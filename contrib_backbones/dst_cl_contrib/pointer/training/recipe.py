@@ -13,20 +13,22 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from dst_cl import Dialogue, Loss, Schema, domain_of, to_device
-from dst_cl_contrib.pointer.english.augmentation import Augmenter
-from dst_cl_contrib.pointer.english.everyday import EverydayEditor
 from dst_cl_contrib.pointer.english.phrases import PROMPTS
 from dst_cl_contrib.pointer.network.batches import ask
 from dst_cl_contrib.pointer.network.encoder import FrozenEncoder
+from dst_cl_contrib.pointer.network.follower import LONGEST_PIECE
 from dst_cl_contrib.pointer.network.head import Network
 from dst_cl_contrib.pointer.network.reader import Shape
 from dst_cl_contrib.pointer.network.router import DOMAIN_WEIGHT, Router, Sample, samples_of
 from dst_cl_contrib.pointer.options import PointerOptions
-from dst_cl_contrib.pointer.slots import Slot, described, with_data
+from dst_cl_contrib.pointer.slots import Slot, described
 from dst_cl_contrib.pointer.starter import Starter
-from dst_cl_contrib.pointer.training.labels import LONGEST_PIECE, Labelled, label, topics
+from dst_cl_contrib.pointer.training.augmentation import Augmenter
+from dst_cl_contrib.pointer.training.everyday import EverydayEditor
+from dst_cl_contrib.pointer.training.labels import Labelled, label, topics
 from dst_cl_contrib.pointer.training.losses import WEIGHTS
 from dst_cl_contrib.pointer.training.passes import Job, job_of, run_job
+from dst_cl_contrib.pointer.training.slot_values import with_data
 
 _DIALOGUES_OF_A_JOB = 4
 _JOBS_OF_AN_UPDATE = 3

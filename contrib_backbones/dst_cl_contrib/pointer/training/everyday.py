@@ -3,31 +3,22 @@
 Crowdworkers' dialogues write dates and times in a few ways, and seldom say "no" or "the same".
 """
 
-import re
 from collections.abc import Mapping
 from random import Random
 
 from attrs import evolve
 
 from dst_cl import DONTCARE, Dialogue, domain_of
-from dst_cl_contrib.pointer.english import phrases
-from dst_cl_contrib.pointer.english.augmentation import Turns, brought, pattern_of, says
+from dst_cl_contrib.pointer.english import cues, phrases
 from dst_cl_contrib.pointer.english.lexicon import TRUTHS
 from dst_cl_contrib.pointer.slots import Slot, in_words
-
-_MEANINGS = {
-    "day": r"\b(date|day)$",
-    "time": r"\btime$",
-    "place": r"\b(city|location|destination|where to|area|town)\b",
-    "people": r"\b(people|seats|passengers|tickets|riders|adults|travelers|guests|size)$",
-}
-_SOURCES_OF_TRAVEL = r"\b(origin|from|return|check out|dropoff)\b"
+from dst_cl_contrib.pointer.training.augmentation import Turns, brought, pattern_of, says
 
 
 def meaning_of(slot: Slot) -> str:
     if slot.kind in ("date", "time"):
         return "day" if slot.kind == "date" else "time"
-    return next((key for key, words in _MEANINGS.items() if re.search(words, slot.name)), "")
+    return next((key for key, words in cues.MEANINGS.items() if words.search(slot.name)), "")
 
 
 def _replaced(turns: Turns, name: str, old: tuple[str, ...], new: str) -> Turns:
@@ -97,11 +88,11 @@ class EverydayEditor:
         number, name, value, lenders = rng.choice([each for each in typed if each[3]] or typed)
         if len(lenders) > 1:
             return turns
-        lent, domain = next(
-            iter(lenders.items()), ("", rng.choice(("booking", "trip", "first one")))
-        )
+        lent, domain = next(iter(lenders.items()), ("", rng.choice(phrases.EARLIER)))
         turn, reference = turns[number], rng.choice(phrases.REFERENCES[self._meanings[name]])
-        reference = reference.format(domain=rng.choice((domain.removesuffix("s"), "booking")))
+        reference = reference.format(
+            domain=rng.choice((domain.removesuffix("s"), phrases.EARLIER[0]))
+        )
         user = pattern_of([value]).sub(reference, turn.user)
         if number and len(brought(turns, number)) == 1 and turn.active == turns[number - 1].active:
             user = rng.choice((user, reference, reference.removeprefix("the ")))
@@ -118,7 +109,7 @@ class EverydayEditor:
             for slot, values in state.items()
             if domain_of(slot) != domain_of(name) and values[0] != DONTCARE
             if self._meanings.get(slot) == self._meanings.get(name)
-            if slot in self._slots and not re.search(_SOURCES_OF_TRAVEL, self._slots[slot].name)
+            if slot in self._slots and not cues.SOURCE_OF_TRAVEL.search(self._slots[slot].name)
         }
 
     def _answer(self, turns: Turns) -> Turns:
@@ -137,7 +128,7 @@ class EverydayEditor:
         name, wanted = rng.choice(names), rng.random() < 0.4
         slot = self._slots[name]
         value = [each for each in slot.listed if TRUTHS.get(each.lower(), False) == wanted]
-        feature = re.sub(r"^(has|is|offers|with|serves|needs?|add) | allowed$", "", slot.name)
+        feature = cues.AROUND_A_FEATURE.sub("", slot.name)
         wish = rng.choice(phrases.WANTED if wanted else phrases.UNWANTED).format(slot=feature)
         user = f"{turn.user.rstrip('.!? ')}, {wish}"
         return [*turns[:number], evolve(turn, user=user, state={**turn.state, name: value[:1]})]

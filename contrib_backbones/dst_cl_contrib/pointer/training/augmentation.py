@@ -13,11 +13,9 @@ from random import Random
 from attrs import evolve
 
 from dst_cl import DONTCARE, Dialogue, Turn, domain_of
-from dst_cl_contrib.pointer.english import phrases
+from dst_cl_contrib.pointer.english import cues, phrases
 from dst_cl_contrib.pointer.english.lexicon import DIGITS, IN_WORDS
 from dst_cl_contrib.pointer.slots import Slot
-
-_ENGLISH = frozenset({"the", "a", "i", "to", "you", "for", "is", "it", "please", "what", "my"})
 
 Turns = list[Turn]
 
@@ -58,7 +56,9 @@ class Augmenter:
                         seen[name][value] = None
         self._values = {name: [*values] for name, values in seen.items()}
         said = [turn.user.lower() for dialogue in dialogues[:500] for turn in dialogue.turns]
-        self.english = sum(not _ENGLISH.isdisjoint(each.split()) for each in said) > len(said) / 5
+        self.english = (
+            sum(not cues.COMMON_WORDS.isdisjoint(each.split()) for each in said) > len(said) / 5
+        )
         self._topics = " ".join([*said, *(f"{s.domain} {s.name}" for s in slots.values())]).lower()
 
     def __call__(self, dialogue: Dialogue, swap: float = 0.7) -> Dialogue:
@@ -92,10 +92,10 @@ class Augmenter:
         if not slot.spans or slot.listed or slot.stems or rng.random() < 0.5:
             return other
         if re.search(r"\d", other):
-            if slot.kind in ("date", "time") or re.search(r"day|date|time|leave|arrive", slot.name):
+            if slot.kind in ("date", "time") or cues.TIMETABLE.search(slot.name):
                 return other
             return re.sub(r"\d", lambda _: str(rng.randint(1, 9)), other)
-        if slot.kind != "string" or re.search(r"day|date|time", slot.name) or not other.isascii():
+        if slot.kind != "string" or cues.CALENDAR.search(slot.name) or not other.isascii():
             return other
         # A name that the encoder has never met, of another length than the known ones.
         words = [self._coined(word) if rng.random() < 0.6 else word for word in other.split()]
@@ -174,9 +174,7 @@ class Augmenter:
                     turns[number] = evolve(
                         turn, system=self._say(phrases.QUESTIONS, name), user=value
                     )
-                elif re.search(
-                    r"(?i)\b(what|which|where|when|who|how many|how much)\b", turn.system
-                ):
+                elif cues.QUESTION.search(turn.system):
                     turns[number] = evolve(turn, user=value)
         return turns
 
@@ -216,7 +214,7 @@ class Augmenter:
         # The rest of the dialogue would rest on the value, so it ends here.
         state = {slot: values for slot, values in turn.state.items() if slot != name}
         rest = pattern_of([value]).sub("", turn.user).rstrip(".?! ")
-        user = re.sub(r"\s+(in|on|at|for|to|from)?\s*$|\s+(?=\s)", "", rest) + f", {refusal}"
+        user = cues.LOOSE_END.sub("", rest) + f", {refusal}"
         return [*turns[:number], evolve(turn, user=user.lstrip(", "), state=state)]
 
     def _revise(self, turns: Turns) -> Turns:

@@ -3,19 +3,16 @@
 Such data alone would teach a head to leave those slots empty whatever the user says.
 """
 
-import re
 from collections.abc import Mapping
 from random import Random
 
 from attrs import evolve
 
 from dst_cl import Dialogue, Turn, domain_of
-from dst_cl_contrib.pointer.english import phrases
-from dst_cl_contrib.pointer.english.everyday import meaning_of
+from dst_cl_contrib.pointer.english import cues, phrases
 from dst_cl_contrib.pointer.english.lexicon import IN_WORDS
 from dst_cl_contrib.pointer.slots import Slot
-
-_COUNT = re.compile(r"^(number of|num|no of) | count$")
+from dst_cl_contrib.pointer.training.everyday import meaning_of
 
 
 class Filler:
@@ -42,9 +39,9 @@ class Filler:
         slot, turn = self.slots[name], turns[number]
         value = self._value(slot)
         said = IN_WORDS.get(value, value) if slot.digits and rng.random() < 0.5 else value
-        noun = _COUNT.sub("", slot.name)
+        noun = cues.COUNT.sub("", slot.name)
         counts = noun != slot.name
-        phrase = f"{said} {noun}" if counts else f"{said} for the {noun}"
+        phrase = f"{said} {noun}" if counts else phrases.FOR_A_SLOT.format(said, noun)
         wish = rng.choice(phrases.WISHES).format(phrase)
         if rng.random() < 0.5:
             turns[number] = evolve(turn, user=f"{turn.user} {wish}")
