@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from dst_cl.data.files import read_start as read_start
     from dst_cl.data.files import read_text as read_text
     from dst_cl.data.files import reading as reading
+    from dst_cl.data.functions import FunctionSchema as FunctionSchema
     from dst_cl.data.schema import Scalar as Scalar
     from dst_cl.data.schema import Schema as Schema
     from dst_cl.data.schema import SlotSchema as SlotSchema

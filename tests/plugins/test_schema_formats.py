@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+from attrs import evolve
 
 from dst_cl import InputError, Schema, SlotSchema, load_schema
 
@@ -17,6 +18,7 @@ SLOTS = {
     "Order_pizza-pickupDay": SlotSchema(type="date"),
     "Order_pizza-extras": SlotSchema(array=True, examples=("ham", "egg")),
 }
+SLOTS = {name: evolve(slot, path=(name.partition("-")[2],)) for name, slot in SLOTS.items()}
 HEAD = {"name": "Order-pizza", "description": "Order"}
 PARAMETERS = {"type": "object", "properties": PROPERTIES}
 FUNCTION = {**HEAD, "parameters": PARAMETERS}
@@ -56,10 +58,20 @@ def tool(**properties):
         {"tools": [{**HEAD, "inputSchema": PARAMETERS}]},
         PYDANTIC,
         [{**HEAD, "parameters": PYDANTIC}],
+        {"jsonrpc": "2.0", "result": {"tools": [{**HEAD, "inputSchema": PARAMETERS}]}},
+        {"toolConfig": {"tools": [{"toolSpec": {**HEAD, "inputSchema": {"json": PARAMETERS}}}]}},
+        {"functionSchema": {"functions": [FUNCTION]}},
+        [{"functionDeclarations": [{**HEAD, "parametersJsonSchema": PARAMETERS}]}],
+        [{**HEAD, "parameters": json.dumps(PARAMETERS)}],
+        {"$ref": "#/$defs/Order-pizza", "$defs": {**PYDANTIC["$defs"], "Order-pizza": PYDANTIC}},
+        [FUNCTION, {"type": "web_search_20250305", "name": "web_search"}],
     ],
 )
 def test_every_wrapping_means_the_same(read, document):
-    assert read(document) == Schema(SLOTS, {"Order_pizza": "Order"})
+    schema = read(document)
+    assert (schema.slots, schema.domains) == (SLOTS, {"Order_pizza": "Order"})
+    assert schema.function_name("Order_pizza") == "Order-pizza"
+    assert load_schema(document) == schema
 
 
 @pytest.mark.parametrize(
@@ -73,17 +85,31 @@ def test_every_wrapping_means_the_same(read, document):
         ({"anyOf": [{"type": "integer"}, {"type": "number"}]}, SlotSchema(type="number")),
         ({"type": ["integer", "string"]}, SlotSchema()),
         ({"type": "array", "items": {"enum": ["a"]}}, SlotSchema(array=True, allowed=("a",))),
-        ({"type": "number", "exclusiveMinimum": 0}, SlotSchema(type="number", minimum=5e-324)),
+        ({"type": "number", "exclusiveMinimum": 0}, SlotSchema(type="number", exclusive_minimum=0)),
+        ({"minimum": 0, "exclusiveMinimum": True}, SlotSchema(type="number", exclusive_minimum=0)),
+        ({"anyOf": [{"type": "number"}, {"type": "string"}]}, SlotSchema(type="number")),
+        ({"anyOf": [{"not": {}}, {"type": "boolean"}]}, SlotSchema(type="boolean")),
+        ({"type": "INTEGER", "enum": ["1"]}, SlotSchema(type="integer", allowed=("1",))),
+        ({"type": "ARRAY", "maxItems": "2", "nullable": True}, SlotSchema(array=True, max_items=2)),
+        ({"type": "array", "enum": ["a"]}, SlotSchema(array=True, allowed=("a",))),
+        ({"format": "date-time"}, SlotSchema(type="date-time")),
+        ({"type": "string", "format": "duration", "enum": None}, SlotSchema(type="duration")),
     ],
 )
 def test_a_property_is_a_slot(read, described, slot):
-    assert read(tool(p=described)).slots == {"f-p": slot}
+    assert read(tool(p=described)).slots == {"f-p": evolve(slot, path=("p",))}
 
 
 @pytest.mark.parametrize(
     "described",
     [
-        {"type": "object", "properties": {"street": {"type": "string"}}},
+        False,
+        {"enum": []},
+        {"type": "integer", "enum": ["one"]},
+        {"type": "integer", "enum": [1.5]},
+        {"type": "integer", "minimum": 5, "maximum": 2},
+        {"$ref": "#/properties/nested"},
+        {"type": "object"},
         {"type": "array", "items": {"type": "object"}},
         {"anyOf": [{"$ref": "#"}, {"type": "null"}]},
     ],
@@ -98,21 +124,62 @@ def test_a_property_that_is_no_slot_is_skipped_with_a_warning(read, described, c
     [
         "string",
         {"type": "int"},
-        {"enum": []},
         {"enum": "a, b"},
-        {"type": "integer", "enum": ["one"]},
-        {"type": "integer", "enum": [1.5]},
-        {"type": "integer", "minimum": 5, "maximum": 2},
+        {"pattern": "("},
+        {"multipleOf": 0},
         {"type": "integer", "minimum": "1"},
         {"$ref": "#/$defs/Missing"},
-        {"$ref": "#/properties/broken"},
         {"$ref": "other.json#/a"},
         {"type": "array", "items": {"type": "text"}},
     ],
 )
-def test_an_unusable_property_is_named(read, described):
-    with pytest.raises(InputError, match=r"schema\.json.*the property 'broken' of 'f'"):
+def test_an_unusable_property_is_named_and_costs_its_function_alone(read, described, caplog):
+    with pytest.raises(InputError, match=r"schema\.json, 'f'.*the property 'broken'"):
         read(tool(kept={}, broken=described))
+    assert [*read([*tool(kept={}, broken=described), FUNCTION]).functions] == ["Order_pizza"]
+    assert "the property 'broken'" in caplog.text
+
+
+def test_a_second_function_of_one_name_is_skipped(read, caplog):
+    assert read([FUNCTION, {"name": "Order_pizza"}]) == read([FUNCTION])
+    assert "two functions" in caplog.text
+
+
+def chain(length, width):
+    links = {f"d{n}": {"anyOf": [{"$ref": f"#/$defs/d{n + 1}"}] * width} for n in range(length)}
+    links[f"d{length}"] = {"type": "integer"}
+    return {"title": "f", "properties": {"p": {"$ref": "#/$defs/d0"}}, "$defs": links}
+
+
+def test_references_are_followed_to_any_depth_but_not_to_any_size(read):
+    assert read(chain(40, 1)).slot("f-p").type == "integer"
+    with pytest.raises(InputError, match="expand to over 10,000 schemas"):
+        read(chain(12, 8))
+
+
+@pytest.mark.parametrize("reference", ["#/$defs/a%20b~1c", "#day", "#/properties/q/anyOf/0"])
+def test_a_reference_may_be_escaped_or_an_anchor_or_lead_into_a_list(read, reference):
+    day = {"format": "date"}
+    properties = {"p": {"$ref": reference}, "q": {"anyOf": [day, {"type": "null"}]}}
+    document = {
+        "title": "f",
+        "properties": properties,
+        "$defs": {"a b/c": {**day, "$anchor": "day"}},
+    }
+    assert read(document).slot("f-p").type == "date"
+
+
+def test_definitions_may_be_python_objects():
+    pydantic = pytest.importorskip("pydantic")
+
+    class Team(pydantic.BaseModel):
+        size: int
+        parent: "Team | None" = None
+
+    schema = load_schema((Team, {"name": "f", "parameters": Team}))
+    assert {name: slot.type for name, slot in schema.slots.items()} == dict.fromkeys(
+        ["Team-size", "f-size"], "integer"
+    )
 
 
 @pytest.mark.parametrize(
@@ -120,9 +187,7 @@ def test_an_unusable_property_is_named(read, described):
     [
         ("[{", "not valid JSON"),
         ([], "no slots"),
-        ([{"name": "f"}], "no slots"),
         ([{"parameters": PARAMETERS}], "no 'name'"),
-        ([FUNCTION, FUNCTION], "two functions"),
     ],
 )
 def test_an_unusable_file_gets_its_cause(read, content, cause):
@@ -171,8 +236,10 @@ responses:
 
 def test_rasas_domain(read, caplog):
     assert read(RASA, "domain.yml").slots == {
-        "pool_form-heated": SlotSchema(allowed=("yes", "no"), description="Should it be heated?"),
-        "pool_form-lane-count": SlotSchema(type="number"),
+        "pool_form-heated": SlotSchema(
+            allowed=("yes", "no"), description="Should it be heated?", required=True
+        ),
+        "pool_form-lane-count": SlotSchema(type="number", required=True),
         "general-gear": SlotSchema(array=True),
     }
     assert "retries" in caplog.text
@@ -184,6 +251,8 @@ def test_rasas_domain(read, caplog):
         (": ", ":\N{NO-BREAK SPACE}"),
         ("\n  ", "\n\N{NO-BREAK SPACE} "),
         ("categorical", "Categorical"),
+        ("{type: float,", "{<<: {type: float}, values: ~,"),
+        ("\nslots:", "\nflows: null\nslots:"),
         ("type: categorical, ", ""),
         ("categorical", "addons.slots.HeatSlot"),
         ("float", "rasa.shared.core.slots.FloatSlot"),
@@ -206,3 +275,29 @@ def test_a_rasa_domain_means_the_same_however_it_is_typed(read, old, new):
 def test_an_unusable_rasa_domain_gets_its_cause(read, old, new, cause):
     with pytest.raises(InputError, match=cause):
         read(RASA.replace(old, new), "domain.yml")
+
+
+FLOWS = """
+flows:
+  rent-a-lane:
+    description: Rent a lane.
+    steps:
+    - collect: day
+      description: When to swim
+      next:
+      - if: slots.day = "Sunday"
+        then: [{collect: key}]
+      - else: END
+  opening_hours: {steps: [{action: utter_hours}]}
+  pattern_chitchat: {steps: []}
+"""
+
+
+def test_rasas_flows(read):
+    schema = read(FLOWS, "flows.yml")
+    assert schema.slots == {
+        "rent_a_lane-day": SlotSchema(description="When to swim", required=True),
+        "rent_a_lane-key": SlotSchema(),
+    }
+    assert schema.domains == {"rent_a_lane": "Rent a lane.", "opening_hours": ""}
+    assert schema.function_name("rent_a_lane") == "rent-a-lane"

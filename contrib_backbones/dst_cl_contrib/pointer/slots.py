@@ -11,6 +11,7 @@ from dst_cl_contrib.pointer.english.lexicon import DIGITS, OPPOSITES, TRUTHS
 from dst_cl_contrib.pointer.words import is_inflection
 
 KINDS = ("string", "enum", "boolean", "number", "date", "time")
+_KIND_OF_TYPE = {"integer": "number", "date-time": "date", "duration": "string"}
 
 IMPLIED_NUMBERS = ("0", "1", "2")
 """These have words of their own: "nonstop", "just me", "a couple". Any other must be spelled."""
@@ -69,7 +70,7 @@ def described(name: str, schema: Schema, task: str = "") -> Slot:
         name=in_words(name.removeprefix(f"{domain}-")) or name,
         domain=about,
         description=known.description,
-        kind="number" if known.type == "integer" else known.type,
+        kind=_KIND_OF_TYPE.get(known.type, known.type),
         examples=known.examples[:_MOST_EXAMPLES],
         array=known.array,
     )

@@ -4,6 +4,7 @@ import logging
 import math
 import os
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -33,16 +34,21 @@ def default_choices(registry: Registry) -> type[Defaults]:
     return entries[0].component
 
 
-def load_schema(path: str | os.PathLike[str], *, registry: Registry | None = None) -> Schema:
-    """Return the schema in a UTF-8 file of any registered format."""
+def load_schema(
+    path: str | os.PathLike[str] | Sequence[Any] | Mapping[str, Any],
+    *,
+    registry: Registry | None = None,
+) -> Schema:
+    """Return the schema in a UTF-8 file of any registered format, or in a list of definitions."""
     if path == "":
         raise InputError("The value of 'schema' is empty.")
-    file = Path(path).expanduser()
+    file = Path(path).expanduser() if isinstance(path, str | os.PathLike) else None
     formats = (registry or Registry.installed()).instances("schema")
-    found = (each.read(file) for each in sorted(formats, key=lambda each: each.generic))
+    ordered = sorted(formats, key=lambda each: each.generic)
+    found = (each.read(file) if file else each.parse(path) for each in ordered)
     schema: Schema | None = next((each for each in found if each is not None), None)
-    if schema is None or not schema.slots:
-        raise InputError(f"{file}: describes no slots.")
+    if schema is None or not (schema.slots or schema.functions):
+        raise InputError(f"{file or 'tools'}: describes no slots and no functions.")
     return schema
 
 

@@ -1,18 +1,28 @@
 """What slots mean: descriptions, types, allowed values and examples."""
 
+import math
 import re
-from collections.abc import Callable, Collection, Mapping
-from typing import Literal
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, Literal
 
 from attrs import field, frozen
 
 from dst_cl.data.dialogues import DONTCARE, domain_of, normalized
+from dst_cl.data.functions import FunctionSchema, fitted
+from dst_cl.data.validation import Json, validator
 
-SlotType = Literal["string", "integer", "number", "boolean", "date", "time"]
+SlotType = Literal[
+    "string", "integer", "number", "boolean", "date", "time", "date-time", "duration"
+]
 Scalar = str | int | float | bool
-"""A date or a time is its ISO text."""
+"""A date, a time or a duration is its ISO text."""
 Value = Scalar | list[Scalar]
 Parse = Callable[[str, SlotType], Scalar | None]
+
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 def items_of(text: str) -> list[str]:
@@ -37,32 +47,116 @@ class SlotSchema:
     """Whether it holds several values of its type. Its text is then the items joined by ", "."""
     minimum: float | None = None
     maximum: float | None = None
+    exclusive_minimum: float | None = None
+    exclusive_maximum: float | None = None
+    multiple_of: float | None = None
+    min_length: int | None = None
+    max_length: int | None = None
+    pattern: str | None = None
+    constraints: Json = field(factory=dict, hash=False)
+    """JSON Schema for what the fields above cannot say, such as one of two ranges."""
+    min_items: int | None = None
+    """This and the next two are of a whole array. The limits above are of each item."""
+    max_items: int | None = None
+    unique_items: bool = False
+    path: tuple[str, ...] = ()
+    """The argument's keys, as the definition spells and nests them. By default, the slot's name."""
+    required: bool = False
+    """Whether every call needs it. A required leaf of an optional object is not."""
 
     def listed(self, text: str) -> str | None:
-        """Return the allowed value that differs from `text` at most in case and separators."""
-        if text in self.allowed:
-            return text
-        alike = [each for each in self.allowed if _loose(each) == _loose(text)]
-        return alike[0] if len(alike) == 1 else None
+        """Return the one allowed value that differs from `text` at most in case and separators."""
+        alike = self._allowed_by_spelling.get(_loose(text), [])
+        return text if text in alike else alike[0] if len(alike) == 1 else None
 
     def typed(self, text: str, parse: Parse) -> Value | None:
-        """Return `text` as a typed value, or None if it or an item does not fit the type."""
+        """Return what a backend can use, or None if `text` breaks the type or a limit."""
         if not self.array:
             return self._scalar(text, parse)
         items = [self._scalar(item, parse) for item in items_of(text)]
         fitting = [item for item in items if item is not None]
-        return fitting if fitting == items and normalized(text) != DONTCARE else None
+        if len(fitting) < len(items) or normalized(text) == DONTCARE:
+            return None
+        fitting = [*dict.fromkeys(fitting)] if self.unique_items else fitting
+        most = math.inf if self.max_items is None else self.max_items
+        return fitting if (self.min_items or 0) <= len(fitting) <= most else None
 
     def _scalar(self, text: str, parse: Parse) -> Scalar | None:
         if self.type == "string":
-            return self.listed(text) if self.allowed else text
-        value = parse(text, self.type)
-        if self.allowed and value not in (parse(each, self.type) for each in self.allowed):
-            return None
-        if isinstance(value, int | float):
-            low = self.minimum is not None and value < self.minimum
-            return None if low or (self.maximum is not None and value > self.maximum) else value
-        return value
+            value = self.listed(text) if self.allowed else text
+            return None if value is None else self._valid_form(value, parse)
+        parsed = parse(text, self.type)
+        if parsed is not None and self.allowed:
+            parsed = self._allowed_value(parsed, parse)
+        return None if parsed is None else self._valid_form(parsed, parse)
+
+    def _allowed_value(self, value: Scalar, parse: Parse) -> Scalar | None:
+        numbers, others = self._allowed_by_kind
+        if value in numbers:
+            return value
+        same = next((each for each in others if parse(each, self.type) == value), None)
+        return same if same is None or isinstance(value, str) else value
+
+    def _valid_form(self, value: Scalar, parse: Parse) -> Scalar | None:
+        if (is_valid := self._is_valid) is None:
+            return value
+        forms = (form for form in self._forms(value, parse) if form is not None)
+        return next(filter(is_valid, forms), None)
+
+    def _forms(self, value: Scalar, parse: Parse) -> Iterator[Scalar | None]:
+        """Yield the value, and then other ways to write it that its limits may ask for."""
+        yield value
+        if not isinstance(value, str):
+            return
+        if self.type == "time" and re.fullmatch(r"\d\d:\d\d:00", value):
+            yield value[:5]
+        if self.type == "date-time" and re.search(r"T.*[+-]\d\d:\d\d$", value):
+            yield datetime.fromisoformat(value).astimezone(UTC).isoformat().replace("+00:00", "Z")
+        kinds = {each.get("type") for each in self.constraints.get("anyOf", ())}
+        others: tuple[SlotType, ...] = ("integer", "number", "boolean")
+        yield from (parse(value, kind) for kind in others if kind in kinds)
+
+    @cached_property
+    def _allowed_by_spelling(self) -> dict[str, list[str]]:
+        alike = defaultdict(list)
+        for each in self.allowed:
+            alike[_loose(each)].append(each)
+        return dict(alike)
+
+    @cached_property
+    def _allowed_by_kind(self) -> tuple[set[Scalar], list[str]]:
+        """The allowed values that are plain numbers, and those that need a parser."""
+        plain = {each for each in self.allowed if _NUMBER.fullmatch(each)}
+        numbers: set[Scalar] = {float(each) if "." in each else int(each) for each in plain}
+        return numbers, [each for each in self.allowed if each not in plain]
+
+    @cached_property
+    def _is_valid(self) -> Callable[[Any], bool] | None:
+        limits = {
+            "minimum": self.minimum,
+            "maximum": self.maximum,
+            "exclusiveMinimum": self.exclusive_minimum,
+            "exclusiveMaximum": self.exclusive_maximum,
+            "multipleOf": self.multiple_of,
+            "minLength": self.min_length,
+            "maxLength": self.max_length,
+            "pattern": self.pattern,
+        }
+        rules = {key: limit for key, limit in limits.items() if limit is not None}
+        return validator({**rules, **self.constraints}) if rules or self.constraints else None
+
+    def identity(self) -> dict[str, Any]:
+        """Return what fingerprints hash of it. This is fixed, since stored runs hold them."""
+        low, high = self.exclusive_minimum, self.exclusive_maximum
+        return {
+            "description": self.description,
+            "type": "string" if self.type in ("date-time", "duration") else self.type,
+            "allowed": self.allowed,
+            "examples": self.examples,
+            "array": self.array,
+            "minimum": self.minimum if low is None else math.nextafter(low, math.inf),
+            "maximum": self.maximum if high is None else math.nextafter(high, -math.inf),
+        }
 
 
 @frozen
@@ -71,6 +165,8 @@ class Schema:
 
     slots: Mapping[str, SlotSchema] = field(factory=dict)
     domains: Mapping[str, str] = field(factory=dict)
+    functions: Mapping[str, FunctionSchema] = field(factory=dict)
+    """By domain, where a definition is known. A function with no parameters has no slots."""
 
     def slot(self, name: str) -> SlotSchema:
         """Return the slot's description, or that of free text if the schema lacks it."""
@@ -81,14 +177,63 @@ class Schema:
         values = {slot: self.slot(slot).typed(text, parse) for slot, text in state.items()}
         return {slot: value for slot, value in values.items() if value is not None}
 
+    def function_name(self, domain: str) -> str:
+        """Return the name of a domain's function, as its definition spells it."""
+        return self.functions[domain].name if domain in self.functions else domain
+
+    def arguments(self, domain: str, values: Mapping[str, Value]) -> dict[str, Any]:
+        """Return a call's arguments, spelled and nested as its definition has them.
+
+        `values` are typed, and by slot. Those of other domains, and `dontcare`, are left out.
+        """
+        return self._call(domain, values)[0]
+
+    def missing(self, domain: str, values: Mapping[str, Value]) -> list[str]:
+        """Return the required arguments that `values` lack. A nested one's path has dots."""
+        return self._call(domain, values)[1]
+
+    def _call(self, domain: str, values: Mapping[str, Value]) -> tuple[dict[str, Any], list[str]]:
+        given = {
+            slot: value
+            for slot, value in values.items()
+            if domain_of(slot) == domain and normalized(str(value)) != DONTCARE
+        }
+        arguments: dict[str, Any] = {}
+        for slot, value in given.items():
+            *parents, key = self._path(slot)
+            members = arguments
+            for parent in parents:
+                # A slot of an earlier definition may have had the name of what is now an object.
+                if not isinstance(members.get(parent), dict):
+                    members[parent] = {}
+                members = members[parent]
+            members.setdefault(key, value)
+        if domain in self.functions and self.functions[domain].parameters:
+            return fitted(self.functions[domain].parameters, arguments)
+        required = (s for s, each in self.slots.items() if each.required and domain_of(s) == domain)
+        return arguments, [".".join(self._path(slot)) for slot in required if slot not in given]
+
+    def _path(self, slot: str) -> tuple[str, ...]:
+        return self.slot(slot).path or (slot.removeprefix(f"{domain_of(slot)}-"),)
+
     def merged(self, later: "Schema") -> "Schema":
         """Return both schemas together. Where both describe a slot or a domain, `later` wins."""
-        return Schema({**self.slots, **later.slots}, {**self.domains, **later.domains})
+        return Schema(
+            {**self.slots, **later.slots},
+            {**self.domains, **later.domains},
+            {**self.functions, **later.functions},
+        )
 
-    def restricted(self, slots: Collection[str]) -> "Schema":
-        """Return the part that describes these slots and their domains."""
-        domains = {*map(domain_of, slots)}
+    def restricted(self, slots: Collection[str], domains: Collection[str] = ()) -> "Schema":
+        """Return what it says of these slots, of their domains, and of the other `domains`."""
+        kept = {*map(domain_of, slots), *domains}
         return Schema(
             {name: slot for name, slot in self.slots.items() if name in slots},
-            {name: text for name, text in self.domains.items() if name in domains},
+            {name: text for name, text in self.domains.items() if name in kept},
+            {name: function for name, function in self.functions.items() if name in kept},
         )
+
+    def identity(self) -> dict[str, Any]:
+        """Return what fingerprints hash of it."""
+        slots = {name: slot.identity() for name, slot in self.slots.items()}
+        return {"slots": slots, "domains": dict(self.domains)}

@@ -51,7 +51,8 @@ class Renaming:
         return evolve(dialogue, turns=turns, domains=domains, unlabelled=unlabelled, arrays=arrays)
 
     def schema(self, schema: Schema) -> Schema:
-        return Schema(self.by_slot(schema.slots), self.by_domain(schema.domains))
+        domains, functions = self.by_domain(schema.domains), self.by_domain(schema.functions)
+        return Schema(self.by_slot(schema.slots), domains, functions)
 
     def task(self, task: Task) -> Task:
         train, dev = (map(self.dialogue, part) for part in (task.train, task.dev))

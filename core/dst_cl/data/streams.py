@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from attrs import asdict, evolve, field, frozen
+from attrs import evolve, field, frozen
 
 from dst_cl.data.dialogues import SPLITS, Dialogue, Turn, domain_of, domains_of, normalized
 from dst_cl.data.records import to_record
@@ -140,7 +140,7 @@ class Stream:
             splits = [[to_record(dialogue) for dialogue in task.split(name)] for name in SPLITS]
             digest.update(json.dumps([task.name, task.slots, splits], sort_keys=True).encode())
             if task.partial_labels and task.schema.slots:  # A benchmark's comes with its data.
-                digest.update(json.dumps(asdict(task.schema), sort_keys=True).encode())
+                digest.update(json.dumps(task.schema.identity(), sort_keys=True).encode())
         return digest.hexdigest()
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from dst_cl.data.dialogues import Dialogue
 from dst_cl.data.schema import Parse, Scalar, Schema, SlotType
@@ -22,6 +22,10 @@ class SchemaFormat(Component, ABC):
     @abstractmethod
     def read(self, path: Path) -> Schema | None:
         """Return the schema in a file, or None if the file is in another format."""
+
+    def parse(self, document: Any) -> Schema | None:
+        """Return the schema in Python lists and dicts, or None if they are in another format."""
+        return None
 
 
 class ValueParser(Component, ABC):

@@ -58,7 +58,9 @@ def add_transform(tracker: Tracker, transform: Transform, seed: int) -> None:
 def grow(tracker: Tracker, task: Task, seed: int) -> None:
     """Add a task's slots. The backbone is shown its training data and no other."""
     seed_torch(seed, len(tracker.tasks), "grow")
-    tracker.schema = tracker.schema.merged(task.schema.restricted(task.slots))
+    tracker.schema = tracker.schema.merged(
+        task.schema.restricted(task.slots, task.schema.functions)
+    )
     tracker.backbone.grow(training_view(tracker, task))
     for transform in tracker.transforms:
         transform.grow(tracker.backbone)
@@ -74,7 +76,12 @@ def grow(tracker: Tracker, task: Task, seed: int) -> None:
 def training_view(tracker: Tracker, task: Task) -> Task:
     """What components may see of a task: its schema, and its training data under the protocol."""
     train = map(tracker.protocol.for_training, task.train)
-    return Task(task.name, task.slots, train, schema=tracker.schema.restricted(task.slots))
+    return Task(
+        task.name,
+        task.slots,
+        train,
+        schema=tracker.schema.restricted(task.slots, task.schema.functions),
+    )
 
 
 def trained_digests(tracker: Tracker) -> frozenset[str]:

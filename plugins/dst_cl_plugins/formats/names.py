@@ -11,3 +11,8 @@ def suffix_of(path: Path) -> str:
 def domain_name(function: str) -> str:
     """A slot's domain ends at its first hyphen, so the domain itself can hold none."""
     return function.strip().replace("-", "_")
+
+
+def slot_name(domain: str, path: tuple[str, ...]) -> str:
+    """Return the slot of the argument at `path`, such as `ship-address.city`."""
+    return f"{domain}-{'.'.join(key.strip() for key in path)}"

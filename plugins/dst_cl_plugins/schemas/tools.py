@@ -2,221 +2,154 @@
 
 import json
 import logging
-import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from attrs import evolve
-
-from dst_cl import Schema, SchemaFormat, SlotSchema, SlotType, read_json, reading
-from dst_cl_plugins.formats.names import domain_name
+from dst_cl import FunctionSchema, InputError, Schema, SchemaFormat, SlotSchema, read_json, reading
+from dst_cl_plugins.formats.names import domain_name, slot_name
+from dst_cl_plugins.schemas.json_schema import Json, resolved
+from dst_cl_plugins.schemas.properties import slots_in
 
 logger = logging.getLogger(__name__)
 
-_LISTS = ("tools", "functions", "function_declarations", "functionDeclarations")
-_PARAMETERS = ("parameters", "input_schema", "inputSchema")
-_SCALARS: dict[type, SlotType] = {str: "string", int: "integer", float: "number", bool: "boolean"}
-_MAX_DEPTH = 20
-
-Json = Mapping[str, Any]
-
-
-class _NoSlotError(Exception):
-    """A property is valid, but has no meaning as a slot. The message says what it is."""
+_WRAPPERS = (
+    *("tools", "functions", "function", "json_schema"),  # OpenAI
+    *("function_declarations", "functionDeclarations"),  # Gemini
+    *("toolConfig", "toolSpec", "functionSchema"),  # Bedrock
+    "result",  # MCP
+)
+_PARAMETERS = (
+    *("parameters", "input_schema", "inputSchema", "schema"),
+    *("parametersJsonSchema", "parameters_json_schema"),
+)
+_OF_A_SCHEMA = {"properties", "$ref", "allOf", "anyOf", "oneOf"}
 
 
 class ToolDefinitions(SchemaFormat):
-    """JSON tool definitions, as OpenAI, Anthropic, MCP and Pydantic write them."""
+    """JSON tool definitions, as OpenAI, Anthropic, Gemini, Bedrock, MCP and Pydantic write them."""
 
     name = "tools"
     generic = True
 
     def read(self, path: Path) -> Schema | None:
-        document = read_json(path)
-        slots: dict[str, SlotSchema] = {}
-        domains: dict[str, str] = {}
-        with reading(path, "a list of tool definitions"):
-            for function in _functions(document):
-                domain = domain_name(function["name"])
-                if domain in domains:
-                    raise ValueError(f"two functions are called '{domain}'")
-                domains[domain] = _description(function)
-                slots |= _slots(function, domain, path)
-        return Schema(slots, domains)
+        return _schema(read_json(path), str(path))
+
+    def parse(self, document: Any) -> Schema | None:
+        return _schema(document, "tools")
 
 
-def _functions(document: Any) -> Iterator[Json]:
-    for tool in document if isinstance(document, list) else [document]:
-        tool = _object(tool, "each tool")
-        if key := next((key for key in _LISTS if key in tool), None):
-            yield from _functions(tool[key])
-            continue
-        function = _object(tool.get("function", tool), "'function'")
-        if "properties" in function:  # Pydantic writes the parameters alone, under a title.
-            name = function.get("name", function.get("title"))
-            function = {**function, "name": name, "parameters": function}
-        if isinstance(function.get("name"), str) and function["name"].strip():
-            yield function
-        elif tool.get("type", "function") in ("function", "object"):
-            raise ValueError("a function has no 'name'")
-        else:
-            logger.warning("The tool of type '%s' is no function, and is skipped.", tool["type"])
-
-
-def _slots(function: Json, domain: str, path: Path) -> dict[str, SlotSchema]:
-    owner = f"the parameters of '{function['name']}'"
-    root = _object(next((function[key] for key in _PARAMETERS if function.get(key)), {}), owner)
-    try:
-        properties = _object(_resolved(root, root).get("properties", {}), "'properties'")
-    except (ValueError, _NoSlotError) as error:
-        raise ValueError(f"{owner}: {error}") from error
-    if not properties:
-        logger.warning("%s: '%s' has no 'properties', so it has no slots.", path, function["name"])
-    slots = {}
-    for name, described in properties.items():
-        where = f"the property '{name}' of '{function['name']}'"
+def _schema(document: Any, where: str) -> Schema:
+    """A faulty definition is skipped with a warning, unless no other is left."""
+    slots: dict[str, SlotSchema] = {}
+    domains: dict[str, str] = {}
+    functions: dict[str, FunctionSchema] = {}
+    faults = []
+    with reading(where, "a list of tool definitions"):
+        tools = [*_unwrapped(document)]
+    for number, tool in enumerate(tools, 1):
+        name = _name(tool)
         try:
-            if not name.strip() or f"{domain}-{name.strip()}" in slots:
-                raise ValueError("it has no name of its own")
-            slots[f"{domain}-{name.strip()}"] = _slot(_resolved(described, root), root)
-        except _NoSlotError as reason:
-            logger.warning("%s: %s is %s, and is skipped.", path, where, reason)
-        except (ValueError, TypeError) as error:
-            raise ValueError(f"{where}: {error}") from error
-    return slots
+            with reading(f"{where}, " + (f"'{name}'" if name else f"tool {number}"), "usable"):
+                if (domain := domain_name(name)) in functions:
+                    raise ValueError(f"two functions are called '{domain}'")
+                function, description = _function(name, tool)
+                slots |= _slots(function, where)
+                domains[domain], functions[domain] = description, function
+        except InputError as fault:
+            faults.append(fault)
+    if faults and not functions:
+        raise faults[0]
+    for each in faults:
+        logger.warning("%s It is skipped.", each)
+    return Schema(slots, domains, functions)
 
 
-def _resolved(node: Any, root: Json, depth: int = 0) -> Json:
-    """One flat description: references are followed, and `null` is no alternative."""
-    if depth > _MAX_DEPTH:
-        raise ValueError("its '$ref' leads back to itself")
-    own = {} if node is True else dict(_object(node, "it"))
-    if "const" in own:
-        own["enum"] = [own.pop("const")]
-    parts = [_target(own.pop("$ref"), root)] if "$ref" in own else []
-    merged: dict[str, Any] = {}
-    for part in (*parts, *_list(own, "allOf")):
-        merged |= _resolved(part, root, depth + 1)
-    choices = [_resolved(each, root, depth + 1) for each in _list(own, "anyOf", "oneOf")]
-    choices = [each for each in choices if each.get("type") != "null"]
-    if len(choices) == 1:
-        merged |= choices[0]
-    elif choices and all("enum" in each for each in choices):
-        merged["enum"] = [value for each in choices for value in _list(each, "enum")]
-    elif choices:
-        merged["type"] = [kind for each in choices for kind in sorted(_types(each)) or ["string"]]
-    return merged | {k: v for k, v in own.items() if k not in ("allOf", "anyOf", "oneOf")}
+def _plain(value: Any) -> Any:
+    """Return a Pydantic model's schema, an SDK object's fields, or else `value`."""
+    if isinstance(value, type) and hasattr(value, "model_json_schema"):
+        return value.model_json_schema()
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True, exclude_none=True)
+    return dict(value) if isinstance(value, Mapping) else value
 
 
-def _target(reference: Any, root: Json) -> Any:
-    node: Any = root
-    start, *steps = str(reference).split("/")
-    for step in steps:
-        key = step.replace("~1", "/").replace("~0", "~")
-        node = node.get(key) if isinstance(node, dict) else None
-    if start != "#" or node is None:
-        raise ValueError(f"its '$ref', '{reference}', names nothing in these parameters")
-    return node
+def _unwrapped(document: Any) -> Iterator[Any]:
+    document = _plain(document)
+    if isinstance(document, list | tuple):
+        for each in document:
+            yield from _unwrapped(each)
+    elif isinstance(document, dict) and (key := _first_key(document, _WRAPPERS)):
+        yield from _unwrapped(document[key])
+    else:
+        yield document
 
 
-def _types(node: Json) -> set[str]:
-    given = node.get("type", ["object"] if "properties" in node else [])
-    kinds = {str(kind).lower() for kind in (given if isinstance(given, list) else [given])}
-    for kind in sorted(kinds - {*_SCALARS.values(), "array", "object", "null"}):
-        raise ValueError(
-            f"'{kind}' is no type. Use string, integer, number, boolean or array; a date or a "
-            "time is a string with a 'format'"
-        )
-    if kinds == {"null"}:
-        raise _NoSlotError("always null")
-    return kinds - {"null"}
+def _first_key(node: Json, keys: tuple[str, ...]) -> str | None:
+    return next((key for key in keys if node.get(key) is not None), None)
 
 
-def _slot(node: Json, root: Json) -> SlotSchema:
-    if _types(node) != {"array"}:
-        return _scalar(node)
-    if "prefixItems" in node or isinstance(node.get("items"), list):
-        raise _NoSlotError("a tuple")
-    items = _resolved(node.get("items", {}), root)
-    if _types(items) & {"array", "object"}:
-        raise _NoSlotError("an array of objects or of arrays")
-    item = _scalar(items)
-    return evolve(
-        item,
-        array=True,
-        description=_description(node) or item.description,
-        examples=_examples(node) or item.examples,
-    )
+def _name(tool: Any) -> str:
+    """Pydantic and zod write the parameters alone, under a title or behind a reference."""
+    if not isinstance(tool, dict):
+        return ""
+    name = tool.get("name") or tool.get("title") or str(tool.get("$ref", "")).rpartition("/")[2]
+    return name if isinstance(name, str) and name.strip() else ""
 
 
-def _scalar(node: Json) -> SlotSchema:
-    kinds = _types(node)
-    allowed = [value for value in _list(node, "enum") if value is not None]
-    if "enum" in node and not allowed:
-        raise ValueError("its 'enum' allows no value")
-    if "object" in kinds or any(isinstance(value, list | dict) for value in allowed):
-        raise _NoSlotError("a nested object")
-    if "integer" in kinds:  # To JSON Schema, 2.0 is an integer.
-        allowed = [int(v) if isinstance(v, float) and v.is_integer() else v for v in allowed]
-    found = {_SCALARS[type(value)] for value in allowed}
-    if kinds and (stray := found - kinds - ({"integer"} if "number" in kinds else set())):
-        raise ValueError(f"its 'enum' holds a value of type {min(stray)}, which 'type' forbids")
-    kinds = kinds or {*found}
-    kind: SlotType = "number" if kinds == {"integer", "number"} else "string"
-    kind = next((each for each in _SCALARS.values() if kinds == {each}), kind)
-    if kind == "string" and node.get("format") in ("date", "time"):
-        kind = node["format"]
-    minimum, maximum = _bound(node, "minimum", math.inf), _bound(node, "maximum", -math.inf)
-    if minimum is not None and maximum is not None and minimum > maximum:
-        raise ValueError("its 'minimum' is above its 'maximum'")
-    return SlotSchema(
-        description=_description(node),
-        type=kind,
-        allowed=tuple(dict.fromkeys(map(_text, allowed))),
-        examples=_examples(node),
-        minimum=minimum,
-        maximum=maximum,
-    )
-
-
-def _bound(node: Json, key: str, inwards: float) -> float | None:
-    exclusive = node.get(f"exclusive{key.title()}", False)
-    # Before draft 6, the exclusive keyword was a flag beside the bound.
-    bound = node.get(key) if isinstance(exclusive, bool) else exclusive
-    if bound is None:
-        return None
-    if type(bound) not in (int, float) or not abs(bound) < 1e300:
-        raise ValueError(f"its '{key}' must be a number")
-    return float(bound) if exclusive is False else math.nextafter(bound, inwards)
-
-
-def _examples(node: Json) -> tuple[str, ...]:
-    given = node.get("examples", node.get("example"))
-    listed = given if isinstance(given, list) else [given]
-    flat = [item for each in listed for item in (each if isinstance(each, list) else [each])]
-    return tuple(dict.fromkeys(_text(each) for each in flat if type(each) in _SCALARS))
-
-
-def _description(node: Json) -> str:
-    described = node.get("description") or ""
-    if not isinstance(described, str):
+def _function(name: str, tool: Any) -> tuple[FunctionSchema, str]:
+    """Return the function that a tool defines, and its description."""
+    if not isinstance(tool, dict):
+        raise ValueError("a tool must be a JSON object")
+    key, bare = _first_key(tool, _PARAMETERS), bool(tool.keys() & _OF_A_SCHEMA)
+    if not (key or bare) and tool.get("type", "function") not in ("function", "object"):
+        raise ValueError(f"a tool of type '{tool['type']}' is no function")
+    if not name:
+        raise ValueError("it has no 'name'")
+    given = _plain(tool[key]) if key else tool if bare else {}
+    # The copy holds nothing but JSON, so a model can store it.
+    root = json.loads(given) if isinstance(given, str) else given
+    root = json.loads(_encodable(json.dumps(root, ensure_ascii=False, default=_as_json)))
+    if not isinstance(root := root or {}, dict):
+        raise ValueError("its parameters must be a JSON object")
+    root = root["json"] if root.keys() == {"json"} else root  # Bedrock wraps them once more.
+    if _lists_properties(root):
+        root = {"properties": root}
+    parameters = {"type": "object", "properties": {}, **resolved(root)}
+    if "object" not in parameters["type"]:
+        raise ValueError("its parameters must have the type 'object'")
+    description = tool.get("description") or (parameters.get("description") if bare else "") or ""
+    if not isinstance(description, str):
         raise ValueError("a 'description' must be text")
-    return " ".join(described.split())
+    return FunctionSchema(name, parameters), _encodable(" ".join(description.split()))
 
 
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+def _encodable(text: str) -> str:
+    """JSON can spell half a surrogate pair, which no tokenizer takes."""
+    return text.encode(errors="replace").decode()
 
 
-def _object(value: Any, what: str) -> Json:
-    if not isinstance(value, dict):
-        raise ValueError(f"{what} must be a JSON object")
-    return value
+def _as_json(value: Any) -> Any:
+    if (plain := _plain(value)) is value:
+        raise ValueError(f"it holds a {type(value).__name__}, which is no JSON")
+    return plain
 
 
-def _list(node: Json, *keys: str) -> list[Any]:
-    for key in keys:
-        if not isinstance(node.get(key, []), list):
-            raise ValueError(f"its '{key}' must be a list")
-    return [item for key in keys for item in node.get(key, [])]
+def _lists_properties(root: Json) -> bool:
+    """Bedrock's agents list the properties in place of an object that has them."""
+    return all(
+        isinstance(each, dict) and isinstance(each.get("type"), str) for each in root.values()
+    )
+
+
+def _slots(function: FunctionSchema, where: str) -> dict[str, SlotSchema]:
+    def skip(path: tuple[str, ...], reason: str) -> None:
+        message = "%s: the property '%s' of '%s' is %s, and is not tracked."
+        logger.warning(message, where, ".".join(path), function.name, reason)
+
+    slots: dict[str, SlotSchema] = {}
+    for slot in slots_in(function.parameters, skip):
+        name = slot_name(domain_name(function.name), slot.path)
+        if not slot.path[-1].strip() or slots.setdefault(name, slot) is not slot:
+            skip(slot.path, "without a name of its own")
+    return slots

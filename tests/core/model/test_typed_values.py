@@ -290,7 +290,7 @@ def test_a_drafted_schema_has_the_types_of_the_values(cli, write_lines):
         cli("data", "schema", write_lines("d.jsonl", map(record, range(1, 9)))).stdout
     )
     assert {
-        slot.partition("-")[2]: each for slot, each in dst_cl.load_schema("s.json").slots.items()
+        each.path[0]: evolve(each, path=()) for each in dst_cl.load_schema("s.json").slots.values()
     } == {
         "at": SlotSchema(type="time"),
         "car": SlotSchema(type="boolean"),

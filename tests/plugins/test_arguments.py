@@ -1,0 +1,157 @@
+"""From typed values to a call's arguments, under the function's definition."""
+
+import pickle
+from datetime import datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from jsonschema import Draft202012Validator
+
+from dst_cl import Dialogue, Schema, SlotSchema, Stream, Task, Turn, load_schema
+from dst_cl.data.documents import converter
+from dst_cl.hooks.schemas import parse_with
+from dst_cl_plugins.values.parser import Parser
+
+PARSE = parse_with([Parser()], datetime(2027, 3, 1, 12))
+TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
+
+
+def holding(*required, **properties):
+    return {"type": "object", "properties": properties, "required": [*required]}
+
+
+def defined(parameters):
+    return load_schema([{"name": "f", "parameters": parameters}])
+
+
+def call(schema, state):
+    values = schema.typed({f"f-{name}": text for name, text in state.items()}, PARSE)
+    return schema.arguments("f", values), schema.missing("f", values)
+
+
+RANGES = {"anyOf": [INTEGER | {"minimum": 1, "maximum": 5}, INTEGER | {"minimum": 10}]}
+LIMITS = [
+    (INTEGER | {"minimum": 5, "exclusiveMinimum": 0}, "5", 5, "4"),
+    (INTEGER | {"minimum": 0, "exclusiveMinimum": 5}, "6", 6, "5"),
+    ({"allOf": [INTEGER | {"maximum": 3}, {"type": "number", "maximum": 9}]}, "3", 3, "4"),
+    (RANGES, "ten", 10, "7"),
+    ({"maximum": 12, **RANGES}, "12", 12, "13"),
+    ({"allOf": [INTEGER | {"multipleOf": 2}, {"multipleOf": 3}]}, "6", 6, "9"),
+    (INTEGER | {"not": {"const": 13}}, "12", 12, "13"),
+    (INTEGER | {"enum": [2, 4]}, "four", 4, "3"),
+    ({"enum": [1, "all"]}, "1", 1, "2"),
+    ({"anyOf": [INTEGER, {"const": "all"}]}, "all", "all", "some"),
+    ({"allOf": [TEXT | {"pattern": "^A"}, {"pattern": "Z$"}]}, "AZ", "AZ", "BZ"),
+    (TEXT | {"minLength": 2, "maxLength": 3}, "abc", "abc", "abcd"),
+    (TEXT | {"format": "time", "pattern": r"^\d\d:\d\d$"}, "7 pm", "19:00", "late"),
+    ({"type": "array", "items": INTEGER, "minItems": 2, "maxItems": 2}, "1, 2", [1, 2], "1"),
+    ({"type": "array", "uniqueItems": True, "maxItems": 1}, "a, a", ["a"], "a, b"),
+]
+BEYOND_JSONSCHEMA = [
+    ({"type": "number", "multipleOf": 0.01}, "19.99", 19.99, "0.005"),
+    (TEXT | {"pattern": r"^\p{L}+$"}, "Zoë", "Zoë", "R2"),
+    (TEXT | {"pattern": "^(a|aa)+$"}, "aa", "aa", "a" * 60 + "b"),
+    (TEXT | {"format": "email"}, "a@example.com", "a@example.com", "my usual one"),
+]
+
+
+@pytest.mark.parametrize(("described", "good", "value", "bad"), LIMITS + BEYOND_JSONSCHEMA)
+def test_a_value_that_breaks_a_limit_is_no_value(described, good, value, bad):
+    schema = defined(holding("p", p=described))
+    assert call(schema, {"p": good}) == ({"p": value}, [])
+    assert call(schema, {"p": bad}) == ({}, ["p"])
+    stored = converter.structure(converter.unstructure(schema), Schema)
+    assert pickle.loads(pickle.dumps(schema)) == stored == schema
+
+
+@pytest.mark.parametrize("described", [each for each, *_ in LIMITS if "format" not in each])
+def test_every_typed_value_validates_against_its_property(described):
+    slot = defined(holding(p=described)).slot("f-p")
+    items = st.integers(-2, 15).map(str) | st.text("AZal", min_size=1, max_size=4)
+
+    @given(st.lists(items, min_size=1, max_size=3).map(", ".join))
+    @settings(max_examples=30, derandomize=True, deadline=None)
+    def check(text):
+        if (value := slot.typed(text, PARSE)) is not None:
+            Draft202012Validator(described).validate(value)
+
+    check()
+
+
+def test_a_large_enum_is_not_parsed_value_by_value():
+    asked = []
+    slot = SlotSchema(type="integer", allowed=tuple(map(str, range(10_000))))
+    assert slot.typed("9999", lambda text, _: asked.append(text) or int(text)) == 9999
+    assert asked == ["9999"]
+
+
+SHIP = holding(
+    "to",
+    to=holding("City", City=TEXT, floor=INTEGER),
+    gift=holding("name", name=TEXT, note=TEXT),
+)
+
+
+def test_arguments_are_nested_and_an_optional_object_needs_its_leaves_once_it_is_begun():
+    schema = defined(SHIP)
+    assert [name for name, slot in schema.slots.items() if slot.required] == ["f-to.City"]
+    assert call(schema, {}) == ({}, ["to.City"])
+    assert call(schema, {"to.City": "Oban", "to.floor": "two", "gift.note": "dontcare"}) == (
+        {"to": {"City": "Oban", "floor": 2}},
+        [],
+    )
+    assert call(schema, {"gift.note": "Hi", "unknown": "x"}) == (
+        {"gift": {"note": "Hi"}},
+        ["to.City", "gift.name"],
+    )
+
+
+def test_a_required_parameter_that_cannot_be_tracked_stays_missing():
+    schema = defined(holding("rows", "day", rows={"items": holding(a=TEXT)}, day=TEXT))
+    assert call(schema, {"day": "Monday"}) == ({"day": "Monday"}, ["rows"])
+
+
+def test_a_required_parameter_that_may_be_null_is_null_until_it_is_said():
+    schema = defined(holding("note", note={"type": ["string", "null"]}))
+    assert (call(schema, {}), schema.slot("f-note").required) == (({"note": None}, []), False)
+
+
+def test_of_alternatives_the_one_that_was_begun_counts():
+    card = holding("by", "holder", by={"const": "card"}, holder=TEXT)
+    schema = defined({"oneOf": [card, holding("by", "code", by={"const": "voucher"}, code=TEXT)]})
+    assert call(schema, {"by": "voucher"}) == ({"by": "voucher"}, ["code"])
+    assert call(schema, {"holder": "Al"}) == ({"holder": "Al"}, ["by"])
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"dependentRequired": {"a": ["b"]}},
+        {"if": {"required": ["a"]}, "then": {"required": ["b"]}},
+    ],
+)
+def test_one_argument_may_require_another(rule):
+    schema = defined(holding(a=TEXT, b=TEXT) | rule)
+    assert (call(schema, {})[1], call(schema, {"a": "x"})[1]) == ([], ["b"])
+
+
+def test_a_domain_with_no_definition_has_its_slots_as_arguments():
+    schema = Schema({"f-day": SlotSchema(required=True), "g-day": SlotSchema(required=True)})
+    assert call(schema, {"pick-up": "Oban"}) == ({"pick-up": "Oban"}, ["day"])
+
+
+def test_a_function_with_no_parameters_is_kept():
+    schema = Schema().merged(load_schema([{"name": "shop.opening-hours"}, {"name": "other"}]))
+    kept = schema.restricted([], ["shop.opening_hours"])
+    assert [*kept.domains] == [*kept.functions] == ["shop.opening_hours"]
+    assert kept.function_name("shop.opening_hours") == "shop.opening-hours"
+
+
+def test_a_stream_keeps_the_fingerprint_that_stored_runs_hold():
+    p = {"type": "number", "exclusiveMinimum": 0, "maximum": 9, "multipleOf": 2}
+    schema = defined(holding("p", p=p, q=TEXT | {"format": "date-time", "pattern": "T"}))
+    train = [Dialogue("d", [Turn(user="4", state={"f-p": "4"})])]
+    task = Task("f", ("f-p", "f-q"), train, schema=schema, partial_labels=True)
+    stored = "d0b1a3ef85740b10f3cc047da87597d0aaf7eed49e476f5321fa3d722c4adcaf"
+    assert Stream((task,)).fingerprint() == stored
