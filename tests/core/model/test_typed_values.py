@@ -102,7 +102,7 @@ def test_a_run_takes_a_schema(run, registry, tools, write_lines):
 
 
 def test_an_unusable_schema_exits_2(cli):
-    Path("s.json").write_text(json.dumps(TOOLS).replace('"integer"', '"int"'))
+    Path("s.json").write_text(json.dumps(TOOLS[:1]).replace('"integer"', '"int"'))
     result = cli("learn", "--schema", "s.json", "--out", "model")
     assert (result.exit_code, "'seats'" in result.stderr) == (2, True)
 
