@@ -114,8 +114,8 @@ def text(value: object, what: str, longest: int = MAX_NAME) -> str:
         return ""
     if isinstance(value, str):
         _limit(value, longest, what, "characters")
-        value.encode()  # JSON can spell half a surrogate pair, which no tokenizer takes.
-        return value
+        # JSON can spell half a surrogate pair, as where an emoji was cut. No tokenizer takes it.
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return json.dumps(value)
 
 

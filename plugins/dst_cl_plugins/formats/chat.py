@@ -1,130 +1,104 @@
 """Chat logs with tool calls. A call's arguments label the user's turn before it."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import logging
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from attrs import Factory, define
+
 from dst_cl import Source, reading
-from dst_cl_plugins.formats.names import domain_name
-from dst_cl_plugins.formats.records import DECODER
-from dst_cl_plugins.formats.speakers import utterance
+from dst_cl_plugins.formats.known import Known
+from dst_cl_plugins.formats.messages import Json, Message, ToolCall, read_message
+from dst_cl_plugins.formats.names import domain_name, slot_name
+
+logger = logging.getLogger(__name__)
 
 _LONGEST_VALUE = 1000
-_USERS = ("user", "human")
-_ASSISTANTS = ("assistant", "ai", "model", "bot")
-_UNREAD = ("system", "developer", "tool", "function")
+_MESSAGES = ("messages", "contents", "input")
+"""The keys of OpenAI's chat and of most others, of Gemini, and of OpenAI's responses."""
 
-Json = Mapping[str, Any]
+
+@define
+class _Exchange:
+    """A user's turn, and all that the assistant did before the next."""
+
+    system: str
+    user: str
+    replies: list[Message] = Factory(list)
+
+    @property
+    def answer(self) -> str:
+        return "\n".join(reply.text for reply in self.replies if reply.text)
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        """The calls that may be learned from."""
+        return [call for reply in self.replies if not reply.disowned for call in reply.calls]
 
 
 def with_chat_logs(records: Iterable[tuple[str, Any]], source: Source) -> Iterator[tuple[str, Any]]:
-    """Rewrite each record that holds `messages` in the project's layout. Others pass unchanged."""
-    described = {_key(slot) for slot in source.slots}
-
-    def is_slot(name: str) -> bool:
-        return not described or _key(name) in described
-
+    """Rewrite each record that holds messages in the project's layout. Others pass unchanged."""
+    known = Known(source)
     for number, (where, record) in enumerate(records, 1):
-        if isinstance(record, dict) and "messages" in record and "turns" not in record:
+        if isinstance(record, dict) and "turns" not in record and record.keys() & _MESSAGES:
             with reading(where, "a chat log"):
-                record = {
-                    "id": number,
-                    **record,
-                    "turns": _turns(record["messages"], is_slot if source.labelled else None),
-                }
-            if not record["turns"]:  # The user left before saying anything.
+                exchanges = _exchanges(map(read_message, _messages(record)))
+                turns = [_turn(each, known, where) for each in exchanges]
+            if not turns:  # The user left before saying anything.
                 continue
+            record = {"id": number, **record, "turns": turns}
         yield where, record
 
 
-def _key(name: str) -> str:
-    return "".join(filter(str.isalnum, name.lower()))
+def _messages(record: Json) -> list[Any]:
+    key = next(key for key in _MESSAGES if key in record)
+    messages = record[key]
+    if key == "input" and isinstance(messages, str):
+        messages = [{"role": "user", "content": messages}]
+    if not isinstance(messages, list):
+        raise ValueError(f"'{key}' must be a list of JSON objects")
+    output = record.get("output")
+    return messages + output if key == "input" and isinstance(output, list) else messages
 
 
-def _turns(messages: Any, is_slot: Callable[[str], bool] | None) -> list[dict[str, Any]]:
-    if not isinstance(messages, list) or not all(isinstance(each, dict) for each in messages):
-        raise ValueError("'messages' must be a list of JSON objects")
-    turns: list[dict[str, Any]] = []
-    said: list[str] = []
+def _exchanges(messages: Iterable[Message]) -> list[_Exchange]:
+    exchanges = [_Exchange("", "")]  # It holds what the assistant says first.
     for message in messages:
-        role = _role(message)
-        text = "" if role in _UNREAD else _text(message.get("content"))
-        if role in _USERS and "content" not in message:
-            raise ValueError("a user's message has no 'content'")
-        if role in _USERS and (text or not _blocks(message, "tool_result")):
-            turns.append({"system": "\n".join(said), "user": text, "state": {}, "labelled": []})
-            said = []
-        elif role in _ASSISTANTS and text:
-            said.append(text)
-        if not (turns and is_slot):
-            continue
-        for name, arguments in _calls(message):
-            domain = domain_name(name)
-            slots = {f"{domain}-{key}": value for key, value in arguments.items()}
-            if kept := {slot: value for slot, value in slots.items() if is_slot(slot)}:
-                _label(turns[-1], domain, kept)
-    return turns
+        if message.role == "user":
+            exchanges.append(_Exchange(exchanges[-1].answer, message.text))
+        else:
+            exchanges[-1].replies.append(message)
+    return exchanges[1:]
 
 
-def _role(message: Json) -> str:
-    if "role" not in message and "type" in message:
-        return "tool"  # In OpenAI's responses, calls and their results are items with no role.
-    role = str(message["role"])
-    if role.strip().lower() not in (*_USERS, *_ASSISTANTS, *_UNREAD):
-        raise ValueError(f"the role '{role}' is none of user, assistant, system and tool")
-    return role.strip().lower()
-
-
-def _label(turn: dict[str, Any], domain: str, arguments: Json) -> None:
+def _turn(exchange: _Exchange, known: Known, where: str) -> dict[str, Any]:
     """Of several calls to one function in a turn, the last counts."""
-    state = {slot: v for slot, v in turn["state"].items() if not slot.startswith(f"{domain}-")}
-    for slot, value in arguments.items():
-        items = [
-            each for each in (value if isinstance(value, list) else [value]) if each is not None
-        ]
-        if not any(isinstance(each, list | dict) for each in items):
+    labels: dict[str, dict[str, str]] = {}
+    for call in exchange.calls if known.labelled else ():
+        if call.name is None or (domain := known.domain(call.name)) is None:
+            continue
+        if call.arguments is None:
+            logger.warning("%s: a call of '%s' has broken JSON, and is no label.", where, call.name)
+        elif state := labels_of(domain_name(call.name), call.arguments, known):
+            labels[domain] = state
+    state = {slot: text for each in labels.values() for slot, text in each.items()}
+    words = {"system": exchange.system, "user": exchange.user}
+    return words | {"state": state, "labelled": sorted(labels)}
+
+
+def labels_of(
+    domain: str, arguments: Json, known: Known, above: tuple[str, ...] = ()
+) -> dict[str, str]:
+    """Return the text of each slot that a call's arguments fill, or leave empty with a null."""
+    labels = {}
+    for key, value in arguments.items():
+        items = [v for v in (value if isinstance(value, list) else [value]) if v is not None]
+        if isinstance(value, dict):
+            labels |= labels_of(domain, value, known, (*above, key))
+        elif not any(isinstance(each, list | dict) for each in items):
             text = ", ".join(each if isinstance(each, str) else json.dumps(each) for each in items)
-            if len(text) <= _LONGEST_VALUE:
-                state[slot] = text
-    turn["state"], turn["labelled"] = state, sorted({*turn["labelled"], domain})
-
-
-def _calls(message: Json) -> Iterator[tuple[str, Json]]:
-    """OpenAI's three ways of writing a call, and Anthropic's."""
-    calls = [
-        *(each.get("function", each) for each in message.get("tool_calls") or ()),
-        *([message["function_call"]] if message.get("function_call") else ()),
-        *([message] if message.get("type") == "function_call" else ()),
-        *_blocks(message, "tool_use"),
-    ]
-    for call in calls:
-        if not (isinstance(call.get("name"), str) and call["name"].strip()):
-            raise ValueError("a call has no 'name'")
-        arguments = call.get("arguments") or call.get("input") or call.get("args") or {}
-        if isinstance(arguments, str):
-            try:
-                arguments = DECODER.decode(arguments)
-            except json.JSONDecodeError as error:
-                raise ValueError(f"a call of '{call['name']}' has broken JSON: {error}") from error
-        if not isinstance(arguments, dict):
-            raise ValueError(f"the arguments of '{call['name']}' must be a JSON object")
-        yield call["name"], arguments
-
-
-def _blocks(message: Json, kind: str) -> list[Json]:
-    content = message.get("content")
-    blocks = content if isinstance(content, list) else []
-    return [each for each in blocks if isinstance(each, dict) and each.get("type") == kind]
-
-
-def _text(content: Any) -> str:
-    if not isinstance(content, list):
-        return utterance(content)
-    texts = (_block_text(each) if isinstance(each, dict) else each for each in content)
-    return "\n".join(each for each in texts if isinstance(each, str))
-
-
-def _block_text(block: Json) -> Any:
-    """Images, calls and their results have none."""
-    is_text = block.get("type") in ("text", "input_text", "output_text")
-    return utterance(block["text"]) if is_text else block.get("text")
+            slot = slot_name(domain, (*above, key))
+            if known.has_slot(slot) and len(text) <= _LONGEST_VALUE:
+                labels[slot] = text
+    return labels

@@ -191,9 +191,6 @@ def test_every_way_of_writing_a_call_means_the_same(read, calling):
 
 
 def test_a_broken_log_gets_its_cause(read):
-    broken = {"role": "assistant", "function_call": {"name": "f", "arguments": '{"n": '}}
-    with pytest.raises(InputError, match=r"line 1.*'f' has broken JSON"):
-        read({"messages": [LOG[1], broken]})
     with pytest.raises(InputError, match="the role 'customer'"):
         read({"messages": [{"role": "customer", "content": "Hello"}]})
 

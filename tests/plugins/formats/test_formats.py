@@ -46,7 +46,7 @@ class TestJsonLines:
     @pytest.mark.parametrize(
         ("words", "message"),
         [
-            ({"parts": [{"text": "Hi"}]}, "has no 'content'"),
+            ({"texts": [{"text": "Hi"}]}, "has no 'content'"),
             ({"content": {"text": "Hi"}}, "must be text"),
             ({"content": [{"type": "text", "value": "Hi"}]}, "'text' is missing"),
             ({"content": [{"type": "text", "text": {"value": "Hi"}}]}, "must be text"),
@@ -65,18 +65,20 @@ class TestJsonLines:
             (LINE.replace('"a-x": "Zoë"', '"a": {"x": "Zoë"}'), "value of 'a' must be text"),
             (LINE.replace('"a-x": "Zoë"', '"a-x": "1", "a-x": "2"'), "'a-x' stands twice"),
             (LINE.replace('"id"', '"split": "tst", "id"'), "train, dev or test"),
-            (LINE.replace("Zoë", "\\ud800"), "line 1: not UTF-8"),
             ('{"id": "d", "turns": []}', "one turn or more"),
             (f"[[{LINE}]]", "must be a JSON object"),
             ("[" * 100_000, "nested too deeply"),
             (LINE.encode("cp1252"), "--encoding"),
             (LINE.encode("utf-16"), "--encoding"),
         ],
-        ids=range(12),
+        ids=range(11),
     )
     def test_faults_are_named(self, content, message):
         with pytest.raises(InputError, match=message):
             read(content)
+
+    def test_half_an_emoji_costs_only_itself(self):
+        assert read(LINE.replace("Zoë", "Zoë\\ud83d")) == read(LINE.replace("Zoë", "Zoë\ufffd"))
 
     @given(
         st.lists(

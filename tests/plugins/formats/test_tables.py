@@ -178,12 +178,31 @@ def test_what_data_frames_and_spreadsheets_add():
         read(table([HEADER, ["d", "", "#NAME?", "", ""]]))
 
 
-@pytest.mark.parametrize("delimiter", "\t,;")
+@pytest.mark.parametrize("delimiter", ",;")
 def test_stray_quotes_do_not_join_rows(delimiter):
     text = 'dialogue_id|user|to\nd1|"to the zoo|zoo\nd2|6 foot 2"|pub\n'
     Path("t.txt").write_text(text.replace("|", delimiter))
     with pytest.raises(InputError, match="line 2: a quote opens here and closes on line 3"):
         read("t.txt")
+
+
+@pytest.mark.parametrize("words", [['"Zoo" please', "hi"], ['"to the zoo', '6 foot 2"'], ['"', ""]])
+def test_a_quote_in_a_tsv_file_is_read_whether_its_writer_quoted_cells_or_not(words):
+    rows = [["dialogue_id", "user", "a-to"], *(["d", each, ""] for each in words)]
+    Path("plain.tsv").write_text("".join("\t".join(row) + "\n" for row in rows))
+    for name in ("plain.tsv", table(rows, "quoted.tsv")):
+        assert [turn.user for turn in read(name)[0].turns] == words
+
+
+@pytest.mark.parametrize("error", ["#CALC!", "#NV", "Err:502", "#¡VALOR!", "#NOM?", "#N/D", "####"])
+def test_a_spreadsheets_error_is_no_label(error):
+    with pytest.raises(InputError, match="line 3: 'taxi-people' holds the spreadsheet error"):
+        read(table([HEADER, ROWS[0], [*ROWS[1][:4], error]]))
+
+
+def test_a_value_that_looks_like_an_error_may_be_said():
+    (dialogue,) = read(table([HEADER, ["d", "", "To the #WOW! bar", "#WOW!", ""]]))
+    assert dialogue.turns[0].values == {"taxi-to": "#WOW!"}
 
 
 def test_a_cell_may_hold_several_lines():
@@ -242,6 +261,15 @@ class TestWorkbook:
             (1200, "#,##0", "1,200"),
             (2139, "00000", "02139"),
             (0.15, "0%", "15%"),
+            (15, '0"%"', "15%"),
+            (15, r"0\%", "15%"),
+            (12345678, r"000\-00\-0000", "012-34-5678"),
+            (5551234567, r"\(###\)\ ###\-####", "(555) 123-4567"),
+            (4.5, '"R$" #,##0.00', "R$ 4.50"),
+            (-4.5, r"#,##0.00\ [$€-407];[Red]\-#,##0.00", "-4.50 €"),
+            (4.5, '_("$"* #,##0.00_);_("$"* (#,##0.00);_("$"* "-"??_)', "$4.50"),
+            (2.25, '0 "kg; net"', "2.25 kg; net"),
+            (0.5, "@", "0.5"),
             (True, "General", "TRUE"),
             (time(8, 15), "h:mm", "8:15"),
             (time(8, 15), "hh:mm:ss", "08:15"),
@@ -253,6 +281,13 @@ class TestWorkbook:
     def test_a_cell_reads_as_it_shows(self, book, value, style, text):
         book["taxis"]["E5"], book["taxis"]["E5"].number_format = value, style
         assert self.read(book)[0].turns[1].values["taxi-people"] == text
+
+    @pytest.mark.parametrize("style", ["0.00E+00", "# ?/?", '#,##0,"k"', "[<100]0;000-0"])
+    def test_a_format_that_is_not_understood_is_refused_where_it_is_read(self, book, style):
+        book["taxis"]["E5"], book["taxis"]["E5"].number_format = 2000, style
+        with pytest.raises(InputError, match="row 5: 'taxi-people' has the number format"):
+            self.read(book)
+        assert slots(read("t.xlsx", ignore_columns=["taxi-people"])) == {"taxi-to"}
 
     def test_a_formula_without_a_result_is_not_taken_for_empty(self, book):
         book["taxis"]["D5"] = "=D4"

@@ -24,10 +24,23 @@ def read_delimited(path: Path, encoding: str) -> Iterator[Row]:
         delimiter = csv.Sniffer().sniff(top[above][:4096], _DELIMITERS).delimiter
     except csv.Error as error:
         raise InputError(f"{path}: has no header with the columns dialogue_id and user.") from error
-    return _rows(chain(top[above:], lines), delimiter, path, above)
+    quoted = delimiter != "\t" or _has_quoting(
+        islice(read_lines(path, encoding), above, None), path
+    )
+    return _rows(chain(top[above:], lines), delimiter, path, above, quoted)
 
 
-def _rows(lines: Iterable[str], delimiter: str, path: Path, above: int) -> Iterator[Row]:
+def _has_quoting(lines: Iterable[str], path: Path) -> bool:
+    """A spreadsheet quotes cells in a TSV file. Most other programs write a quote as it is."""
+    try:
+        return all(_rows(lines, "\t", path, 0, quoted=True))
+    except InputError:
+        return False
+
+
+def _rows(
+    lines: Iterable[str], delimiter: str, path: Path, above: int, quoted: bool
+) -> Iterator[Row]:
     taken: list[str] = []
 
     def recorded() -> Iterator[str]:
@@ -35,7 +48,13 @@ def _rows(lines: Iterable[str], delimiter: str, path: Path, above: int) -> Itera
             taken.append(line)
             yield line
 
-    reader = csv.reader(recorded(), delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        recorded(),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=True,
+    )
     while True:
         where = f"{path}, line {above + reader.line_num + 1}"
         taken.clear()

@@ -11,13 +11,16 @@ from attrs import frozen
 
 from dst_cl import DONTCARE, Dialogue, InputError, Source, domain_of
 from dst_cl.data import MAX_TURNS
+from dst_cl_plugins.formats.tables.cells import UNREAD_FORMAT
 from dst_cl_plugins.formats.tables.header import Columns, Row, read_columns
 
 logger = logging.getLogger(__name__)
 
 _PLACEHOLDER = re.compile(r"#?n/?a|n\.a\.|<na>|nan|nat|nil|\\n|\(null\)|undefined|[-\u2013\u2014]+")
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum):?", re.IGNORECASE)
-_FORMULA_ERROR = re.compile(r"#(REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!)")
+_FORMULA_ERROR = re.compile(r"#(REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!)|Err:\d{3}")
+# Each language has its own names, such as #WERT!, #¿NOMBRE? and #NV. A narrow column shows ####.
+_LIKE_AN_ERROR = re.compile(r"#[¡¿]?[^\W\d][\w/. ]*[!?]|#(NV|YOK|GETTING_DATA|\w/\w|#{2,})")
 
 
 @frozen
@@ -100,8 +103,13 @@ def _turns(rows: Iterable[Row], columns: Columns, source: Source) -> Iterator[_T
         state = {slot: cells[place] for slot, place in columns.slots.items()}
         state = {slot: cell for slot, cell in state.items() if cell.strip().lower() not in empty}
         for name, cell in (roles | state).items():
-            if cell.startswith("#") and _FORMULA_ERROR.fullmatch(cell):
+            if _FORMULA_ERROR.fullmatch(cell.strip()):
                 raise InputError(f"{where}: '{name}' holds the spreadsheet error {cell}.")
+            if cell.startswith(UNREAD_FORMAT):
+                raise InputError(
+                    f"{where}: '{name}' has the number format {cell.removeprefix(UNREAD_FORMAT)}, "
+                    "which is not understood. Store the cell as text, or save the sheet as CSV."
+                )
         yield _Turn(where, identifier, roles, state, part)
 
 
@@ -169,6 +177,8 @@ def _placeholders(turns: Sequence[_Turn]) -> Iterator[tuple[str, str, str]]:
                 word = re.compile(rf"(?<!\w){re.escape(cell)}(?!\w)", re.IGNORECASE)
                 if not (cell[0].isalpha() and word.search(_text(turns))):
                     yield turn.where, slot, cell
+            elif _LIKE_AN_ERROR.fullmatch(cell) and cell.lower() not in _text(turns).lower():
+                raise InputError(f"{turn.where}: '{slot}' holds the spreadsheet error {cell}.")
 
 
 def _record(turns: Sequence[_Turn]) -> dict[str, Any]:

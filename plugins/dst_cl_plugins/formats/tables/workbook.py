@@ -1,14 +1,12 @@
 """The rows of an Excel workbook, with each cell as the text that it shows."""
 
-import re
 import warnings
 import zipfile
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from dst_cl import InputError, reading
+from dst_cl_plugins.formats.tables.cells import shown_text
 from dst_cl_plugins.formats.tables.header import ROWS_ABOVE_HEADER, Row, find_header, is_header
 
 _MAX_UNZIPPED = 2**28
@@ -20,7 +18,7 @@ def read_sheet(path: Path) -> list[Row]:
     """The header and the rows below it, from the one visible sheet that has a header."""
     sheets = [sheet for sheet in _load(path).worksheets if sheet.sheet_state == "visible"]
     tops = {
-        (sheet.title, number): [*map(_text, row)]
+        (sheet.title, number): [*map(shown_text, row)]
         for sheet in sheets
         for number, row in enumerate(sheet.iter_rows(max_row=ROWS_ABOVE_HEADER + 1), 1)
     }
@@ -37,7 +35,7 @@ def read_sheet(path: Path) -> list[Row]:
     if sheet.max_row * sheet.max_column > _MAX_CELLS:
         raise InputError(f"{path}: '{title}' spans over {_MAX_CELLS:,} cells. {_TOO_LARGE}")
     _refuse_uncalculated(path, sheet)
-    rows = [[*map(_text, row)] for row in sheet.iter_rows()]
+    rows = [[*map(shown_text, row)] for row in sheet.iter_rows()]
     for merged in sheet.merged_cells.ranges:
         # A value that is merged down over several turns holds in each of them.
         if merged.min_row > first:
@@ -74,49 +72,3 @@ def _refuse_uncalculated(path: Path, sheet: Any) -> None:
                     f"{path}, cell {formula.coordinate}: a formula that was never calculated. Save "
                     "the workbook from a spreadsheet program, or store the cell as text."
                 )
-
-
-def _text(cell: Any) -> str:
-    value = cell.value
-    if value is None or isinstance(value, str):
-        return _unescaped(value or "")
-    if isinstance(value, bool):
-        return str(value).upper()
-    style = cell.number_format.partition(";")[0].lower()
-    if isinstance(value, int | float):
-        return _number(value, style)
-    if isinstance(value, timedelta):
-        minutes, seconds = divmod(round(value.total_seconds()), 60)
-        return f"{minutes // 60}:{minutes % 60:02}" + (f":{seconds:02}" if seconds else "")
-    if isinstance(value, time):
-        return _time(value, style)
-    if isinstance(value, datetime) and value.time() != time():
-        return f"{value.date()} {_time(value.time(), style)}"
-    return date.isoformat(value)
-
-
-def _unescaped(text: str) -> str:
-    """The file format spells a control character, such as a carriage return, as `_x000D_`."""
-    return re.sub("_x(00[01][0-9A-F])_", lambda code: chr(int(code[1], 16)), text)
-
-
-def _number(value: float, style: str) -> str:
-    """With the zeros, percent sign and currency that its format shows, but never rounded."""
-    number = Decimal(f"{value:.15g}") * (100 if "%" in style else 1)
-    shown = re.sub(r"\[\$([^\]-]*)[^\]]*\]", r"\1", style)
-    digits = re.search(r"(0+)(?:\.(0+))?", shown)
-    whole, _, fraction = f"{abs(number).normalize():f}".partition(".")
-    if digits:
-        whole, fraction = whole.zfill(len(digits[1])), fraction.ljust(len(digits[2] or ""), "0")
-    if "#,#" in shown and whole.isdigit():
-        whole = f"{int(whole):,}"
-    currency = re.match(r"[^#0]*?([$€£¥])", shown)
-    prefix = "-" * (number < 0) + (currency[1] if currency else "")
-    return prefix + whole + (fraction and f".{fraction}") + "%" * ("%" in style)
-
-
-def _time(value: time, style: str) -> str:
-    half = "" if "am/pm" not in style else " AM" if value.hour < 12 else " PM"
-    hour = (value.hour % 12 or 12) if half else value.hour
-    seconds = f":{value.second:02}" if value.second else ""
-    return f"{hour:0{1 + ('hh' in style)}}:{value.minute:02}{seconds}{half}"
