@@ -16,6 +16,7 @@ from dst_cl_plugins.benchmarks.sgd_switch import SgdSwitch
 from dst_cl_plugins.formats.convlab import ConvLab
 from dst_cl_plugins.formats.jsonl import JsonLines
 from dst_cl_plugins.formats.multiwoz import OriginalLayout, TradeLayout, Version22
+from dst_cl_plugins.formats.rasa import RasaExamples
 from dst_cl_plugins.formats.sgd import SgdFormat
 from dst_cl_plugins.formats.tables import Table, Workbook
 from dst_cl_plugins.methods import compositions
@@ -85,6 +86,7 @@ def dst_cl_components() -> list[type[Component]]:
         JsonLines,
         Table,
         Workbook,
+        RasaExamples,
         ConvLab,
         SgdFormat,
         TradeLayout,

@@ -1,22 +1,24 @@
 """Chat logs with tool calls. A call's arguments label the user's turn before it."""
 
-import json
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from attrs import Factory, define
 
-from dst_cl import Source, reading
-from dst_cl_plugins.formats.known import Known
+from dst_cl import reading
+from dst_cl_plugins.formats.known import Known, labels_of
 from dst_cl_plugins.formats.messages import Json, Message, ToolCall, read_message
-from dst_cl_plugins.formats.names import domain_name, slot_name
 
 logger = logging.getLogger(__name__)
 
-_LONGEST_VALUE = 1000
 _MESSAGES = ("messages", "contents", "input")
 """The keys of OpenAI's chat and of most others, of Gemini, and of OpenAI's responses."""
+_ASKING = re.compile(
+    r"[?\u00bf\uff1f\u061f]|:\s*$|\b(please|provide|confirm|need|(tell|give|let|send) me)\b",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 @define
@@ -37,18 +39,27 @@ class _Exchange:
         return [call for reply in self.replies if not reply.disowned for call in reply.calls]
 
 
-def with_chat_logs(records: Iterable[tuple[str, Any]], source: Source) -> Iterator[tuple[str, Any]]:
+def with_chat_logs(records: Iterable[tuple[str, Any]], known: Known) -> Iterator[tuple[str, Any]]:
     """Rewrite each record that holds messages in the project's layout. Others pass unchanged."""
-    known = Known(source)
     for number, (where, record) in enumerate(records, 1):
         if isinstance(record, dict) and "turns" not in record and record.keys() & _MESSAGES:
             with reading(where, "a chat log"):
-                exchanges = _exchanges(map(read_message, _messages(record)))
-                turns = [_turn(each, known, where) for each in exchanges]
+                turns = _turns(record, known, where)
             if not turns:  # The user left before saying anything.
                 continue
             record = {"id": number, **record, "turns": turns}
         yield where, record
+
+
+def _turns(record: Json, known: Known, where: str) -> list[dict[str, Any]]:
+    exchanges = _exchanges(map(read_message, _messages(record)))
+    turns = [_turn(each, known, where) for each in exchanges]
+    for earlier, turn in zip(exchanges, turns[1:], strict=False):
+        turn["finished"] = _called(earlier, known)
+    if _offers_all(record, exchanges, known):
+        for turn in turns[_idle(exchanges)]:
+            turn["function"] = None
+    return turns
 
 
 def _messages(record: Json) -> list[Any]:
@@ -80,25 +91,50 @@ def _turn(exchange: _Exchange, known: Known, where: str) -> dict[str, Any]:
             continue
         if call.arguments is None:
             logger.warning("%s: a call of '%s' has broken JSON, and is no label.", where, call.name)
-        elif state := labels_of(domain_name(call.name), call.arguments, known):
+        elif (state := labels_of(domain, call.arguments, known)) or not call.arguments:
             labels[domain] = state
     state = {slot: text for each in labels.values() for slot, text in each.items()}
-    words = {"system": exchange.system, "user": exchange.user}
-    return words | {"state": state, "labelled": sorted(labels)}
+    turn = {"system": exchange.system, "user": exchange.user, "state": state}
+    called = _called(exchange, known)
+    # Where several functions were called, the log does not say which one the user asked for.
+    return (
+        turn | {"labelled": sorted(labels)} | ({"function": called[0]} if len(called) == 1 else {})
+    )
 
 
-def labels_of(
-    domain: str, arguments: Json, known: Known, above: tuple[str, ...] = ()
-) -> dict[str, str]:
-    """Return the text of each slot that a call's arguments fill, or leave empty with a null."""
-    labels = {}
-    for key, value in arguments.items():
-        items = [v for v in (value if isinstance(value, list) else [value]) if v is not None]
-        if isinstance(value, dict):
-            labels |= labels_of(domain, value, known, (*above, key))
-        elif not any(isinstance(each, list | dict) for each in items):
-            text = ", ".join(each if isinstance(each, str) else json.dumps(each) for each in items)
-            slot = slot_name(domain, (*above, key))
-            if known.has_slot(slot) and len(text) <= _LONGEST_VALUE:
-                labels[slot] = text
-    return labels
+def _called(exchange: _Exchange, known: Known) -> list[str]:
+    domains = (known.domain(call.name) for call in exchange.calls if call.name)
+    return [*dict.fromkeys(filter(None, domains))]
+
+
+def _idle(exchanges: list[_Exchange]) -> slice:
+    """Return the turns that surely asked for no function.
+
+    They come after the last call, and have answers that ask for nothing. Once the assistant asks,
+    a call may be under way, since a log can end at any point.
+    """
+    calling = (n for n, each in enumerate(exchanges, 1) if any(r.calls for r in each.replies))
+    start = end = max(calling, default=0)
+    for each in exchanges[start:]:
+        if not each.answer or _ASKING.search(each.answer) or any(r.disowned for r in each.replies):
+            break
+        end += 1
+    return slice(start, end)
+
+
+def _offers_all(record: Json, exchanges: list[_Exchange], known: Known) -> bool:
+    """Return whether the assistant could call every function, and so chose to call none."""
+    if record.get("tool_choice") == "none":
+        return False
+    if not (tools := record.get("tools") or record.get("functions") or record.get("toolConfig")):
+        return any(each.calls for each in exchanges)
+    return known.domains <= {*map(known.spelled, _names(tools))}
+
+
+def _names(tools: Any) -> Iterator[str]:
+    """Yield the name of each tool, however its provider wraps it."""
+    if isinstance(tools, dict) and isinstance(tools.get("name"), str):
+        yield tools["name"]
+    elif isinstance(tools, dict | list):
+        for each in tools.values() if isinstance(tools, dict) else tools:
+            yield from _names(each)

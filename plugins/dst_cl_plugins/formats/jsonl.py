@@ -7,6 +7,8 @@ from typing import Any
 from dst_cl import Dialogue, Format, InputError, Source
 from dst_cl_plugins.formats import convlab
 from dst_cl_plugins.formats.chat import with_chat_logs
+from dst_cl_plugins.formats.examples import with_examples
+from dst_cl_plugins.formats.known import Known
 from dst_cl_plugins.formats.names import suffix_of
 from dst_cl_plugins.formats.records import read_records
 
@@ -23,7 +25,8 @@ class JsonLines(Format):
         return path.is_file() and suffix_of(path) in (".jsonl", ".ndjson", ".json")
 
     def read(self, source: Source) -> Iterable[Dialogue]:
-        records = with_chat_logs(read_records(source.existing_path(), source.encoding), source)
+        known, given = Known(source), read_records(source.existing_path(), source.encoding)
+        records = with_chat_logs(with_examples(given, known), known)
         return source.parse((where, _own(record, where, source)) for where, record in records)
 
 

@@ -1,7 +1,7 @@
 """A chat log's messages in one form, whichever provider or framework wrote them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from attrs import frozen
@@ -105,7 +105,7 @@ def _block_text(block: Json) -> str:
     return utterance(block.get("transcript") or block.get("refusal"))
 
 
-def _calls(message: Json, blocks: list[Json]) -> Iterator[ToolCall]:
+def _calls(message: Json, blocks: Sequence[Json]) -> Iterator[ToolCall]:
     if listed := message.get("tool_calls") or message.get("additional_kwargs", {}).get(
         "tool_calls"
     ):

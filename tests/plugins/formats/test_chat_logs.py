@@ -1,8 +1,11 @@
 """Chat logs as providers and frameworks write them."""
 
+from pathlib import Path
+
 import pytest
 
 import dst_cl
+from dst_cl_plugins.formats.jsonl import JsonLines
 
 ASK, QUESTION, ANSWER = "A ferry, please.", "Where to?", "To Oban."
 ARGUMENTS = {"to": {"port": "Oban"}}
@@ -115,3 +118,42 @@ def test_a_call_that_was_cut_off_costs_only_its_label(read, caplog):
     )
     assert (cut.labelled, whole.labelled) == ((), ("ferry",))
     assert "line 1: a call of 'ferry' has broken JSON" in caplog.text
+
+
+THANKS = [user("Thanks."), assistant("You are welcome.")]
+TOOLS = [{"type": "function", "function": {"name": "ferry"}}]
+
+
+def test_a_turn_is_about_the_function_that_was_called_after_it(read):
+    turns = read(around(assistant(QUESTION), calling("opening-hours", "{}"), *THANKS))
+    assert [turn.function for turn in turns] == ["", "opening_hours", None]
+    assert [turn.finished for turn in turns] == [(), (), ("opening_hours",)]
+
+
+@pytest.mark.parametrize(
+    ("replies", "more", "function"),
+    [
+        ([assistant("I only book taxis.")], {"tools": TOOLS}, None),
+        ([assistant("I only book taxis.")], {}, ""),
+        ([assistant("I only book taxis.")], {"tools": TOOLS, "tool_choice": "none"}, ""),
+        ([assistant("I only book taxis.", weight=0)], {"tools": TOOLS}, ""),
+        ([assistant(QUESTION)], {"tools": TOOLS}, ""),
+        ([assistant("Please name the port.")], {"tools": TOOLS}, ""),
+        ([], {"tools": TOOLS}, ""),
+        ([calling(weight=0)], {"tools": TOOLS}, ""),
+        ([calling(), calling("taxi")], {}, ""),
+        ([calling(arguments="{")], {}, "ferry"),
+    ],
+)
+def test_a_turn_asks_for_no_function_only_where_that_is_sure(read, replies, more, function):
+    (turn,) = read({"messages": [user(ASK), *replies], **more})
+    assert turn.function == function
+
+
+def test_an_assistant_that_lacked_a_function_did_not_decline_it(write_lines):
+    log = {"messages": [user(ASK), assistant("I cannot.")], "tools": TOOLS}
+    path = Path(write_lines("logs.jsonl", [log]))
+    for names, function in ((["ferry"], None), (["ferry", "taxi"], "")):
+        schema = dst_cl.load_schema([{"name": name} for name in names])
+        (read,) = dst_cl.Source(path, formats=(JsonLines(),), schema=schema).dialogues()
+        assert read.turns[0].function == function

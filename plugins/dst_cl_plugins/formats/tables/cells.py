@@ -61,7 +61,7 @@ def _number(value: float, style: str) -> str | None:
     else:
         digits = _masked(whole, pattern)
     text = "".join(map(_literal, before)) + digits + "".join(map(_literal, after))
-    return "-" * (number < 0) + text.strip()
+    return f"-{text.strip()}" if number < 0 else text.strip()
 
 
 def _masked(whole: str, pattern: list[str]) -> str:

@@ -9,6 +9,7 @@ from typing import TypeVar
 from attrs import frozen
 
 from dst_cl import InputError, Source
+from dst_cl_plugins.formats.examples import FUNCTION_NAMES, TEXT_NAMES
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +31,14 @@ _SYNONYMS = {
     "turn": re.compile("turn(idx|no|num)"),
     "system": re.compile(f"sys|bot|assistant|{_SYSTEM}{_TEXT}"),
     "user": re.compile(f"(user|customer){_TEXT}"),
+    "function": re.compile("function"),
 }
+_EXAMPLE_ROLES = {
+    **dict.fromkeys(TEXT_NAMES, "user"),
+    **dict.fromkeys(FUNCTION_NAMES, "function"),
+    **{name: name for name in ("id", "task", "split")},
+}
+"""In a table of example requests, each row stands alone."""
 _REPLY = re.compile(f"{_SYSTEM}(response|reply|answer|output)")
 
 
@@ -62,8 +70,13 @@ def _roles_among(names: Iterable[str]) -> set[str]:
     return {role for key in map(_key, names) if (role := _ROLES.get(key) or _synonym(key))}
 
 
-def is_header(names: Iterable[str]) -> bool:
-    return _roles_among(names) >= {*_REQUIRED}
+def _holds_examples(names: Sequence[str]) -> bool:
+    roles = {_EXAMPLE_ROLES.get(key) for key in map(_key, names)}
+    return roles >= {"user", "function"} and not _roles_among(names) & {"dialogue_id", "turn"}
+
+
+def is_header(names: Sequence[str]) -> bool:
+    return _roles_among(names) >= {*_REQUIRED} or _holds_examples(names)
 
 
 def find_header(candidates: Mapping[Place, Sequence[str]]) -> Place:
@@ -92,7 +105,7 @@ def read_columns(header: Row, source: Source) -> Columns:
             undeclared.append(names[place].strip())
         elif slots.setdefault(slot, place) != place:
             raise InputError(f"{where}: the column '{slot or key}' stands twice.")
-    if not slots:
+    if not slots and "function" not in roles:
         among = f" Slots: {', '.join(source.slots)}." if source.slots else ""
         raise InputError(f"{where}: the header has no column for a slot.{among}")
     if undeclared:
@@ -105,16 +118,18 @@ def _roles(keys: Mapping[int, str], slots: set[str], header: Row) -> dict[str, i
     """A synonym counts only where no column has the role's own name."""
     where, names = header
     exact = {_ROLES[key] for key in keys.values() if key in _ROLES}
+    examples = _holds_examples([*keys.values()])
     roles: dict[str, int] = {}
     for place, key in keys.items():
         synonym = None if key in slots else _synonym(key)
         role = _ROLES.get(key) or (None if synonym in exact else synonym)
+        role = _EXAMPLE_ROLES.get(key, role) if examples else role
         if role and roles.setdefault(role, place) != place:
             raise InputError(
                 f"{where}: the column '{role}' stands twice, as '{names[roles[role]]}' and as "
                 f"'{names[place]}'."
             )
-    if missing := [name for name in _REQUIRED if name not in roles]:
+    if not examples and (missing := [name for name in _REQUIRED if name not in roles]):
         raise InputError(f"{where}: the header lacks the column {' and '.join(missing)}.")
     # Logs often keep the answer to a turn in its row. Read as `system`, it would give labels away.
     replies = [n for n, key in keys.items() if _REPLY.fullmatch(key) and key not in slots]

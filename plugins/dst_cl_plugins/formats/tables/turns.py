@@ -5,12 +5,15 @@ import re
 import shlex
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count
 from typing import Any
 
 from attrs import frozen
 
 from dst_cl import DONTCARE, Dialogue, InputError, Source, domain_of
 from dst_cl.data import MAX_TURNS
+from dst_cl_plugins.formats.examples import example_turn
+from dst_cl_plugins.formats.known import Known
 from dst_cl_plugins.formats.tables.cells import UNREAD_FORMAT
 from dst_cl_plugins.formats.tables.header import Columns, Row, read_columns
 
@@ -74,6 +77,7 @@ def _turns(rows: Iterable[Row], columns: Columns, source: Source) -> Iterator[_T
     names, part = columns.names, 0
     last = max([*columns.roles.values(), *columns.slots.values()])
     empty = {"", "null", *(spelling.strip().lower() for spelling in source.no_value)}
+    number = count(1)
     for where, cells in rows:
         part += cells == names
         if not any(map(str.strip, cells)) or cells == names:
@@ -91,7 +95,9 @@ def _turns(rows: Iterable[Row], columns: Columns, source: Source) -> Iterator[_T
                     "that holds the delimiter needs quotes."
                 )
         roles = {role: cells[place] for role, place in columns.roles.items()}
-        if not (identifier := roles["dialogue_id"].strip()):
+        if "dialogue_id" not in roles:
+            identifier = roles.get("id", "").strip() or str(next(number))
+        elif not (identifier := roles["dialogue_id"].strip()):
             raise InputError(f"{where}: dialogue_id is empty. Every row needs one.")
         if _TOTAL.fullmatch(identifier) and not roles["user"].strip():
             continue
@@ -120,6 +126,8 @@ def _lengths(turns: Iterable[_Turn]) -> Counter[str]:
     for turn in turns:
         words = hash((turn.cells.get("system"), turn.cells["user"]))
         where, opening, part = starts.setdefault(turn.id, (turn.where, words, turn.part))
+        if lengths[turn.id] and "dialogue_id" not in turn.cells:
+            raise InputError(f"{turn.where}: two requests have the id '{turn.id}'.")
         if lengths[turn.id] and turn.id != previous and "turn" not in turn.cells:
             if words == opening or part != turn.part:
                 raise InputError(
@@ -154,6 +162,7 @@ def _grouped(turns: Iterable[_Turn], lengths: Counter[str]) -> Iterator[list[_Tu
 
 def _records(groups: Iterable[list[_Turn]], source: Source) -> Iterator[tuple[str, dict[str, Any]]]:
     warned: set[str] = set()
+    known = Known(source)
     for turns in groups:
         found = [*_placeholders(turns)]
         for where, slot, cell in found:
@@ -166,7 +175,7 @@ def _records(groups: Iterable[list[_Turn]], source: Source) -> Iterator[tuple[st
             if cell not in warned:
                 logger.warning("%s: '%s' is read as a value of '%s'.", where, cell, slot)
                 warned.add(cell)
-        yield turns[0].where, _record(turns)
+        yield turns[0].where, _record(turns, known)
 
 
 def _placeholders(turns: Sequence[_Turn]) -> Iterator[tuple[str, str, str]]:
@@ -181,7 +190,7 @@ def _placeholders(turns: Sequence[_Turn]) -> Iterator[tuple[str, str, str]]:
                 raise InputError(f"{turn.where}: '{slot}' holds the spreadsheet error {cell}.")
 
 
-def _record(turns: Sequence[_Turn]) -> dict[str, Any]:
+def _record(turns: Sequence[_Turn], known: Known) -> dict[str, Any]:
     record: dict[str, Any] = {"id": turns[0].id}
     for turn in turns:
         for role in ("task", "split"):
@@ -191,12 +200,17 @@ def _record(turns: Sequence[_Turn]) -> dict[str, Any]:
     if not any(turn.cells["user"].strip() for turn in turns):
         logger.warning("%s: the user says nothing in '%s'.", turns[0].where, turns[0].id)
     text = _text(turns)
-    record["turns"] = [
-        {"system": turn.cells.get("system"), "user": turn.cells["user"]}
-        | {"state": {slot: _as_said(cell, text) for slot, cell in turn.state.items()}}
-        for turn in (_in_order(turns) if "turn" in turns[0].cells else turns)
-    ]
-    return record
+    ordered = _in_order(turns) if "turn" in turns[0].cells else turns
+    return record | {"turns": [_turn_record(turn, text, known) for turn in ordered]}
+
+
+def _turn_record(turn: _Turn, text: str, known: Known) -> dict[str, Any]:
+    state = {slot: _as_said(cell, text) for slot, cell in turn.state.items()}
+    record = {"system": turn.cells.get("system"), "user": turn.cells["user"], "state": state}
+    function = turn.cells.get("function", "")
+    if "dialogue_id" not in turn.cells:
+        return record | example_turn(turn.cells["user"], known.function_label(function), state)
+    return record | ({"function": known.function_label(function)} if function.strip() else {})
 
 
 def _text(turns: Sequence[_Turn]) -> str:
