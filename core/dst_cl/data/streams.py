@@ -54,6 +54,17 @@ class Protocol:
         return Scope(tuple(slot for slot in slots if domain_of(slot) in domains), tuple(domains))
 
 
+def _hashed(dialogue: Dialogue) -> dict[str, Any]:
+    """Return the record that fingerprints hash.
+
+    A chat log's functions follow from its labelled calls, and stored fingerprints lack them.
+    """
+    if dialogue.slots and all(turn.labelled is not None for turn in dialogue.turns):
+        turns = (evolve(turn, function="", finished=()) for turn in dialogue.turns)
+        return to_record(evolve(dialogue, turns=turns))
+    return to_record(dialogue)
+
+
 def _dialogues(dialogues: Iterable[Dialogue]) -> tuple[Dialogue, ...]:
     return tuple(dialogues)
 
@@ -84,7 +95,7 @@ class Task:
 
     def training_fingerprint(self) -> str:
         """Return a SHA-256 of the training dialogues."""
-        records = [to_record(dialogue) for dialogue in self.train]
+        records = [*map(_hashed, self.train)]
         return hashlib.sha256(json.dumps(records, sort_keys=True).encode()).hexdigest()
 
 
@@ -137,7 +148,7 @@ class Stream:
         """Return a SHA-256 of the content, whatever files it came from."""
         digest = hashlib.sha256()
         for task in (*self.tasks, *self.held_out):
-            splits = [[to_record(dialogue) for dialogue in task.split(name)] for name in SPLITS]
+            splits = [[*map(_hashed, task.split(name))] for name in SPLITS]
             digest.update(json.dumps([task.name, task.slots, splits], sort_keys=True).encode())
             if task.partial_labels and task.schema.slots:  # A benchmark's comes with its data.
                 digest.update(json.dumps(task.schema.identity(), sort_keys=True).encode())

@@ -17,7 +17,7 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("assistant", "ai", "model", "bot"), "assistant"),
     **dict.fromkeys(("system", "developer", "tool", "function"), "unread"),
 }
-_SPOKEN = (None, "text", "input_text", "output_text")
+_SPOKEN = ("", "text", "input_text", "output_text")
 _CALL_TYPES = ("function_call", "mcp_call", "tool_use", "mcp_tool_use", "tool_call", "tool-call")
 _CALL_KEYS = ("function_call", "functionCall", "toolUse")
 _OTHER_CALLS = ("_call", "_tool_use")
@@ -78,7 +78,7 @@ def _unwrapped(message: Json) -> Json:
 def _role(message: Json) -> Role:
     if message.get("role") is None and "type" in message:
         # LangChain's type is a role. In OpenAI's responses, calls and results have no role.
-        return _ROLES.get(str(message["type"]).lower().removesuffix("messagechunk"), "unread")
+        return _ROLES.get(_type(message).removesuffix("messagechunk"), "unread")
     # Gemini's first message may leave out its role.
     role = str(message.get("role", "user") if "parts" in message else message["role"])
     if role.strip().lower() not in _ROLES:
@@ -86,8 +86,12 @@ def _role(message: Json) -> Role:
     return _ROLES[role.strip().lower()]
 
 
+def _type(node: Json) -> str:
+    return str(node.get("type") or "").strip().lower()
+
+
 def _is_result(block: Json) -> bool:
-    return str(block.get("type")).endswith("result") or any(map(block.get, _RESULT_KEYS))
+    return _type(block).endswith("result") or any(map(block.get, _RESULT_KEYS))
 
 
 def _text(content: Any) -> str:
@@ -99,24 +103,24 @@ def _text(content: Any) -> str:
 
 def _block_text(block: Json) -> str:
     """Images, reasoning, calls and their results have none."""
-    kind = block.get("type")
+    kind = _type(block)
     if kind in _SPOKEN and not block.get("thought"):
         return utterance(block["text"] if kind else block.get("text"))
     return utterance(block.get("transcript") or block.get("refusal"))
 
 
 def _calls(message: Json, blocks: Sequence[Json]) -> Iterator[ToolCall]:
-    if listed := message.get("tool_calls") or message.get("additional_kwargs", {}).get(
+    if listed := message.get("tool_calls") or (message.get("additional_kwargs") or {}).get(
         "tool_calls"
     ):
         for call in listed:
-            is_function = call.get("type") in (None, "function", "tool_call")
-            yield _call(call.get("function") or call) if is_function else ToolCall(None)
+            is_custom = _type(call) == "custom"
+            yield ToolCall(None) if is_custom else _call(call.get("function") or call)
         return  # LangChain repeats these calls among the blocks.
     for each in (message, *blocks):
-        if each.get("type") in _CALL_TYPES:
+        if _type(each) in _CALL_TYPES:
             yield _call(each)
-        elif str(each.get("type")).endswith(_OTHER_CALLS):
+        elif _type(each).endswith(_OTHER_CALLS):
             yield ToolCall(None)
         yield from (_call(each[key]) for key in _CALL_KEYS if each.get(key))
 

@@ -38,7 +38,7 @@ class RasaExamples(Format):
         path = source.existing_path()
         document = read_yaml(path, source.encoding)
         with reading(path, "Rasa's NLU data"):
-            items = [item for item in document["nlu"] or () if "intent" in item]
+            items = [item for item in (document or {})["nlu"] or () if "intent" in item]
         turns = enumerate(_turns(items, Known(source), path), 1)
         return source.parse((where, {"id": n, "turns": [turn]}) for n, (where, turn) in turns)
 

@@ -47,6 +47,10 @@ LANGCHAIN = [
 ]
 LOGS = {
     "openai": around(assistant(QUESTION), calling(), {"role": "tool", "content": "ok"}),
+    "another case": around(
+        assistant([{"type": "Text", "text": QUESTION}]),
+        assistant([{"type": "Tool_Use", "name": "ferry", "input": ARGUMENTS}]),
+    ),
     "openai audio": around(assistant(None, audio={"transcript": QUESTION}), calling()),
     "openai custom tool": around(
         assistant(QUESTION, tool_calls=[{"type": "custom", "custom": {"name": "x", "input": "1"}}]),
@@ -157,3 +161,10 @@ def test_an_assistant_that_lacked_a_function_did_not_decline_it(write_lines):
         schema = dst_cl.load_schema([{"name": name} for name in names])
         (read,) = dst_cl.Source(path, formats=(JsonLines(),), schema=schema).dialogues()
         assert read.turns[0].function == function
+
+
+def test_a_log_keeps_the_fingerprint_that_stored_runs_hold(read):
+    turns = read({"messages": [user(ANSWER), calling(arguments='{"to": "Oban"}'), *THANKS]})
+    task = dst_cl.Task("ferry", ("ferry-to",), [dst_cl.Dialogue("1", turns)])
+    stored = "886d6d3e3d0b7f761797942e31a1f84aa11e30d15fb509ff78e029437318bf06"
+    assert dst_cl.Stream((task,)).fingerprint() == stored

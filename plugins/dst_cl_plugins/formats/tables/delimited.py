@@ -23,7 +23,9 @@ def read_delimited(path: Path, encoding: str) -> Iterator[Row]:
     try:
         delimiter = csv.Sniffer().sniff(top[above][:4096], _DELIMITERS).delimiter
     except csv.Error as error:
-        raise InputError(f"{path}: has no header with the columns dialogue_id and user.") from error
+        raise InputError(
+            f"{path}: has no header with the columns dialogue_id and user, or text and function."
+        ) from error
     quoted = delimiter != "\t" or _has_quoting(
         islice(read_lines(path, encoding), above, None), path
     )
