@@ -115,6 +115,8 @@ def test_a_required_parameter_that_cannot_be_tracked_stays_missing():
 def test_a_required_parameter_that_may_be_null_is_null_until_it_is_said():
     schema = defined(holding("note", note={"type": ["string", "null"]}))
     assert (call(schema, {}), schema.slot("f-note").required) == (({"note": None}, []), False)
+    listed = defined(holding("note", note={"type": ["string", "null"], "enum": ["a"]}))
+    assert (call(listed, {}), listed.slot("f-note").required) == (({}, ["note"]), True)
 
 
 def test_of_alternatives_the_one_that_was_begun_counts():

@@ -47,18 +47,18 @@ def fitted(node: Json, given: Json) -> _Fitted:
             missing += [f"{key}.{each}" for each in lacking]
         elif value is not None and _is_listed(value, described):
             members[key] = value
-        elif key in required and may_be_null(described):
+        elif key in required and _may_be_null(described):
             members[key] = None
         elif key in required:
             missing += [f"{key}.{each}" for each in fitted(described, {})[1]] or [key]
     return members, missing
 
 
-def may_be_null(node: Json) -> bool:
+def _may_be_null(node: Json) -> bool:
     """Return whether a resolved JSON Schema names null among its types or values."""
     if "type" in node:
-        return "null" in node["type"]
-    return None in node.get("enum", ()) or any(map(may_be_null, node.get("anyOf", ())))
+        return "null" in node["type"] and None in node.get("enum", [None])
+    return None in node.get("enum", ()) or any(map(_may_be_null, node.get("anyOf", ())))
 
 
 def _is_null(node: Json) -> bool:

@@ -1,6 +1,6 @@
 """JSON Schema in one checked form, with no references, whichever dialect it was written in."""
 
-import math
+import sys
 from collections.abc import Mapping
 from itertools import count
 from typing import Any
@@ -207,7 +207,7 @@ def _with_checked_bounds(own: dict[str, Any]) -> dict[str, Any]:
     for key in own.keys() & {*_LOWER, *_UPPER, "multipleOf"}:
         if key in _COUNTS and str(own[key]).isdecimal():  # Gemini writes counts as text.
             own[key] = int(own[key])
-        if type(own[key]) not in (int, float) or not abs(own[key]) < math.inf:
+        if type(own[key]) not in (int, float) or not abs(own[key]) <= sys.float_info.max:
             raise ValueError(f"its '{key}' must be a number")
     if own.get("multipleOf", 1) <= 0:
         raise ValueError("its 'multipleOf' must be above 0")

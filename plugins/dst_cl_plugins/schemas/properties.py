@@ -55,7 +55,8 @@ def slots_in(
 
 
 def _is_nullable(node: Json) -> bool:
-    return "null" in types_of(node) if "type" in node else None in node.get("enum", ())
+    named = "null" in types_of(node) if "type" in node else "enum" in node
+    return named and None in node.get("enum", [None])
 
 
 def _ways(node: Json) -> list[Json]:
