@@ -88,9 +88,14 @@ class TestConversations:
 
     def test_broken_text_is_refused_and_the_conversation_goes_on(self, tracker):
         conversation, first = tracker.conversation(), DIALOGUES[0].turns[0]
-        with pytest.raises(InputError, match="not UTF-8"):
-            conversation.feed("\ud800")
+        with pytest.raises(InputError, match="must be text"):
+            conversation.feed(["Hi"])
         assert conversation.feed(first.user) == self.states(tracker, DIALOGUES[0])[0]
+
+    def test_half_an_emoji_costs_only_itself(self, tracker):
+        said = DIALOGUES[0].turns[0].user
+        cut, whole = (tracker.conversation().feed(f"{said} {end}") for end in "\ud83d\ufffd")
+        assert cut == whole != {}
 
     def test_the_track_command(self, tracker):
         typed = "".join(f"System: {t.system}\r\n{t.user}\r\n" for t in DIALOGUES[0].turns)

@@ -187,7 +187,7 @@ def test_a_call_labels_its_turn_and_a_value_holds_from_the_turn_that_brings_it(r
 def test_every_way_of_writing_a_call_means_the_same(read, calling):
     result = {"role": "user", "content": [{"type": "tool_result", "content": "Paid."}]}
     (log,) = read({"messages": [{"role": "user", "content": "4.50"}, calling, result]}, schema=None)
-    assert log.turns == (Turn(user="4.50", state={"f-n": "4.50"}, labelled=("f",)),)
+    assert log.turns == (Turn(user="4.50", state={"f-n": "4.50"}, labelled=("f",), function="f"),)
 
 
 def test_a_broken_log_gets_its_cause(read):
