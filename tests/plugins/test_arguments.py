@@ -82,7 +82,7 @@ def test_every_typed_value_validates_against_its_property(described):
 def test_a_large_enum_is_not_parsed_value_by_value():
     asked = []
     slot = SlotSchema(type="integer", allowed=tuple(map(str, range(10_000))))
-    assert slot.typed("9999", lambda text, _: asked.append(text) or int(text)) == 9999
+    assert slot.typed("9999", lambda text, _, about: asked.append(text) or int(text)) == 9999
     assert asked == ["9999"]
 
 

@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import UTC, datetime
-from functools import cached_property
-from typing import Any, Literal
+from functools import cached_property, partial
+from typing import Any, Literal, Protocol
 
 from attrs import field, frozen
 
@@ -20,9 +20,13 @@ SlotType = Literal[
 Scalar = str | int | float | bool
 """A date, a time or a duration is its ISO text."""
 Value = Scalar | list[Scalar]
-Parse = Callable[[str, SlotType], Scalar | None]
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
+
+
+class Parse(Protocol):
+    def __call__(self, text: str, kind: SlotType, /, about: str = "") -> Scalar | None:
+        """Return the value of `text`, or None. `about` is the slot's "name: description"."""
 
 
 def items_of(text: str) -> list[str]:
@@ -69,8 +73,10 @@ class SlotSchema:
         alike = self._allowed_by_spelling.get(_loose(text), [])
         return text if text in alike else alike[0] if len(alike) == 1 else None
 
-    def typed(self, text: str, parse: Parse) -> Value | None:
+    def typed(self, text: str, parse: Parse, name: str = "") -> Value | None:
         """Return what a backend can use, or None if `text` breaks the type or a limit."""
+        key = " ".join(self.path) or name.removeprefix(f"{domain_of(name)}-")
+        parse = partial(parse, about=f"{key}: {self.description}")
         if not self.array:
             return self._scalar(text, parse)
         items = [self._scalar(item, parse) for item in items_of(text)]
@@ -174,7 +180,7 @@ class Schema:
 
     def typed(self, state: Mapping[str, str], parse: Parse) -> dict[str, Value]:
         """Return the values of `state` that fit their slots' types."""
-        values = {slot: self.slot(slot).typed(text, parse) for slot, text in state.items()}
+        values = {slot: self.slot(slot).typed(text, parse, slot) for slot, text in state.items()}
         return {slot: value for slot, value in values.items() if value is not None}
 
     def function_name(self, domain: str) -> str:

@@ -39,6 +39,10 @@ class ValueParser(Component, ABC):
     def parse(self, text: str, kind: SlotType, now: datetime) -> Scalar | None:
         """Return what `text` means at `now`, or None if in doubt. Threads may share a parser."""
 
+    def parse_slot(self, text: str, kind: SlotType, now: datetime, about: str) -> Scalar | None:
+        """Override this to use `about`, the slot's "name: description", which may give a unit."""
+        return self.parse(text, kind, now)
+
     def spell(self, dialogue: Dialogue, schema: Schema) -> Dialogue:
         """Put the text's own spelling first in each label that is written in a normal form."""
         return dialogue
@@ -56,8 +60,8 @@ def parse_with(parsers: Iterable[ValueParser], now: datetime | None = None) -> P
     """Return one function that asks the parsers in turn."""
     ordered, moment = sorted(parsers, key=lambda each: each.generic), moment_of(now)
 
-    def parse(text: str, kind: SlotType) -> Scalar | None:
-        answers = (parser.parse(text, kind, moment) for parser in ordered)
+    def parse(text: str, kind: SlotType, about: str = "") -> Scalar | None:
+        answers = (parser.parse_slot(text, kind, moment, about) for parser in ordered)
         return next((answer for answer in answers if answer is not None), None)
 
     return parse

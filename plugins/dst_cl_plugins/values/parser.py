@@ -8,14 +8,17 @@ from dst_cl_plugins.values.spelling import with_spellings
 
 
 class Parser(ValueParser):
-    """Numbers by text2num, and dates and times by dateparser, in seven European languages."""
+    """Numbers, dates, times and durations, in seven European languages."""
 
-    name = "dateparser"
+    name = "european"
     generic = True
 
     def parse(self, text: str, kind: SlotType, now: datetime) -> Scalar | None:
-        meanings = readings(text, kind, now)
-        return next(iter(meanings)) if len(meanings) == 1 else None
+        return self.parse_slot(text, kind, now, "")
+
+    def parse_slot(self, text: str, kind: SlotType, now: datetime, about: str) -> Scalar | None:
+        meanings = readings(text, kind, now, about)
+        return meanings.pop() if len(meanings) == 1 else None
 
     def spell(self, dialogue: Dialogue, schema: Schema) -> Dialogue:
         return with_spellings(dialogue, schema)

@@ -8,11 +8,11 @@ from functools import lru_cache
 from attrs import evolve, frozen
 
 from dst_cl import Dialogue, Scalar, Schema, SlotType
-from dst_cl_plugins.values.dates import WEEKDAY
-from dst_cl_plugins.values.numbers import in_digits
 from dst_cl_plugins.values.readings import readings
+from dst_cl_plugins.values.words import in_digits
 
 _WORD = re.compile(r"[$€£]?\w+(?:[.,:/'’\"-]\w+)*")  # noqa: RUF001
+_WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?"
 _MOST_WORDS = 8
 _NORMALISED = {
     "date": re.compile(r"\d{4}-\d\d-\d\d"),
@@ -24,7 +24,7 @@ _NORMALISED = {
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _VOCABULARY = {
     "date": re.compile(
-        rf"\d[\d./-]*(?:st|nd|rd|th)?|{_MONTH}|{WEEKDAY}|today|tonight|tomorrow|yesterday"
+        rf"\d[\d./-]*(?:st|nd|rd|th)?|{_MONTH}|{_WEEKDAY}|today|tonight|tomorrow|yesterday"
         r"|the|of|this|next|last|in|days?|weeks?|month|after|before"
     ),
     "time": re.compile(
@@ -33,8 +33,9 @@ _VOCABULARY = {
     ),
     "number": re.compile(r"[$€£]?\d[\d.,]*|and|point"),
 }
-_DAY_WORD = rf"(?:today|tonight|tomorrow|{WEEKDAY})\b"
+_DAY_WORD = rf"(?:today|tonight|tomorrow|{_WEEKDAY})\b"
 _STRAY = re.compile(rf"^\d\S* {_DAY_WORD}|(?:{_DAY_WORD}|[ap]m),? \d+$|^in (?!\d+ (?:day|week))")
+_NO_END = ("the", "of", "in", "this", "next", "last", "and", "to", "point")
 _DAYS_AHEAD = 14
 _ANY_TIME = datetime(2001, 1, 1)
 
@@ -161,9 +162,9 @@ def _word_in_digits(word: str) -> str:
 
 
 def _is_mention(text: str) -> bool:
-    """The parsers skip stray words at a phrase's ends, and "the first" is seldom a date."""
+    """A phrase's last word may start the next one, and "the first" is seldom a date."""
     words = text.lower().split()
-    if words[0] == "of" or words[-1] in ("the", "of", "in", "this", "and", "to", "point"):
+    if words[0] == "of" or words[-1] in _NO_END or re.search("[()]", text):
         return False
     digits = in_digits(text.lower())
     if re.fullmatch(r"(the )?\d+(st|nd|rd|th)", digits):

@@ -113,7 +113,7 @@ def _against_schema(
 ) -> Iterator[Finding]:
     unfit: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for slot, ways in (label for each in dialogues for label in each.labels):
-        typed = (schema.slot(slot).typed(way, parse) for way in ways)
+        typed = (schema.slot(slot).typed(way, parse, slot) for way in ways)
         if normalized(ways[0]) != DONTCARE and all(value is None for value in typed):
             unfit[slot][ways[0]] += 1
     for slot in sorted(unfit):

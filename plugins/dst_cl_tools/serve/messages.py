@@ -3,7 +3,15 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StrictBool, StrictInt
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    StrictBool,
+    StrictInt,
+)
 
 from dst_cl_tools.serve.limits import MAX_UTTERANCE, MAX_VALUE
 
@@ -11,6 +19,8 @@ Utterance = Annotated[str, Field(max_length=MAX_UTTERANCE)]
 Name = Annotated[str, Field(max_length=MAX_VALUE)]
 Scalar = Name | StrictBool | StrictInt | FiniteFloat
 Edits = dict[Name, Scalar | list[Scalar] | None]
+# Pydantic alone would take "20270301" for seconds since 1970.
+Moment = Annotated[datetime, BeforeValidator(lambda text: datetime.fromisoformat(str(text)))]
 
 
 class _Strict(BaseModel):
@@ -33,7 +43,7 @@ class Transcript(_Strict):
     turns: list[Turn]
     set: Edits | None = Field({}, description="Values to set before the first turn.")
     domains: list[Name] | None = Field([], description="Track only these. By default, all.")
-    now: datetime | None = Field(
+    now: Moment | None = Field(
         None, description="What dates count from. By default, the server's clock."
     )
 

@@ -112,6 +112,7 @@ def test_an_answer_is_what_a_conversation_gives(client):
     [
         ("2027-03-01T12:00:00", "2027-03-02"),
         ("2027-06-30T23:30:00-08:00", "2027-07-01"),
+        ("20270301", "2027-03-02"),
         ("9999-12-31T12:00:00", None),
     ],
 )
@@ -180,6 +181,7 @@ def test_turns_are_batched_a_full_queue_refuses_and_a_failure_stays_alone(monkey
         ({"turns": said("a"), "set": {"taxi-people": float("nan")}}, 422, "set.taxi-people: "),
         ({"turns": said("a"), "domains": ["bus"]}, 422, "Unknown domain 'bus'"),
         ({"turns": said("a"), "now": "soon"}, 422, "now: "),
+        ({"turns": said("a"), "now": "1803902400"}, 422, "now: "),
         ({"turns": said("a" * 10_000) * 120}, 413, "1,048,576"),
         (iter([b" " * 2**19] * 3), 413, "1,048,576"),
     ],
