@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from dst_cl.config.plan import make_plan as make_plan
     from dst_cl.config.settings import TableOptions as TableOptions
     from dst_cl.config.upgrade import with_former_defaults as with_former_defaults
+    from dst_cl.data.calls import Call as Call
     from dst_cl.data.dialogues import DONTCARE as DONTCARE
     from dst_cl.data.dialogues import Dialogue as Dialogue
     from dst_cl.data.dialogues import Turn as Turn
@@ -69,6 +70,7 @@ if TYPE_CHECKING:
     from dst_cl.hooks.method import Preset as Preset
     from dst_cl.hooks.observer import Observer as Observer
     from dst_cl.hooks.regularizer import Regularizer as Regularizer
+    from dst_cl.hooks.schemas import Context as Context
     from dst_cl.hooks.schemas import SchemaFormat as SchemaFormat
     from dst_cl.hooks.schemas import ValueParser as ValueParser
     from dst_cl.hooks.signals import Loss as Loss

@@ -8,8 +8,9 @@ def dst_cl_components() -> list[type[Component]]:
     from dst_cl_tools.inspecting.analysis import ErrorInspector
     from dst_cl_tools.inspecting.labels import LabelInspector
     from dst_cl_tools.inspecting.novelty import NoveltyInspector
+    from dst_cl_tools.inspecting.requests import RequestInspector
 
-    return [LabelInspector, NoveltyInspector, ErrorInspector]
+    return [LabelInspector, NoveltyInspector, ErrorInspector, RequestInspector]
 
 
 @hookimpl
@@ -36,6 +37,12 @@ def dst_cl_commands() -> list[Command]:
             "dst_cl_tools.commands.predict:predict",
             "Print the state after each turn, as JSON Lines.",
             exports=("dst_cl_tools.predict:predict",),
+        ),
+        Command(
+            "review",
+            "dst_cl_tools.commands.review:review",
+            "Pick the unlabelled dialogues most worth a look, and label them as predicted.",
+            exports=("dst_cl_tools.review:review",),
         ),
         Command(
             "track",

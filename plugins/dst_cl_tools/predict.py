@@ -26,6 +26,7 @@ from dst_cl.data import SPLITS, PathLike, with_known_slot_names
 from dst_cl.evaluation import judged_turns
 from dst_cl.model import trained_digests
 from dst_cl.workflows import refuse_empty, table_layer
+from dst_cl_tools.inspecting.calls import CallScores, score_calls
 from dst_cl_tools.inspecting.mistakes import Mistake, mistakes
 from dst_cl_tools.inspecting.novelty import new_value_outcomes
 
@@ -38,6 +39,7 @@ class Evaluation:
     """The split that was scored, or `all`."""
     dialogues: int
     scores: Scores
+    calls: CallScores
     mistakes: tuple[Mistake, ...]
     new_values: int = 0
     """In how many (turn, slot) pairs the gold value is one that training never had."""
@@ -65,11 +67,10 @@ def predict(
     Its typed values count dates and times from `now`, which is by default the clock's.
     """
     moment = moment_of(now)
-    tracker = _loaded(model, device, registry)
-    dialogues = evolve(_source(tracker, data, encoding, registry, table), labelled=False).read()
+    tracker = loaded(model, device, registry)
+    dialogues = evolve(source_for(tracker, data, encoding, registry, table), labelled=False).read()
     first = [*islice(dialogues, 1)]  # A bad file is reported now, and not at the first prediction.
-    made = _predictions(tracker, chain(first, dialogues))
-    return (evolve(each, values=tracker.typed(each.state, moment)) for each in made)
+    return predictions_of(tracker, chain(first, dialogues), moment)
 
 
 def evaluate(
@@ -85,18 +86,19 @@ def evaluate(
     """Return a model's scores and mistakes on `data`: by default its test split, else all of it."""
     if eval_split not in (None, "all", *SPLITS):
         raise unknown("split", str(eval_split), ["all", *SPLITS])
-    tracker = _loaded(model, device, registry)
-    dialogues = _source(tracker, data, encoding, registry, table).dialogues()
+    tracker = loaded(model, device, registry)
+    dialogues = source_for(tracker, data, encoding, registry, table).dialogues()
     split = eval_split or ("test" if any(each.split == "test" for each in dialogues) else "all")
     dialogues = [each for each in dialogues if split in ("all", each.split or "train")]
     if not dialogues:
         raise InputError(f"{data}: holds no {split} dialogues.")
-    if all(turn.labelled == () for each in dialogues for turn in each.turns):
+    if not any(each.labels_states or each.labels_functions for each in dialogues):
         raise InputError(f"{data}: no turn is labelled, by a tool call or otherwise.")
-    if not any(each.slots for each in dialogues):
+    if not any(each.slots or each.labels_functions for each in dialogues):
         logger.warning("%s: no slot holds a value, so only silence scores.", data)
     dialogues = with_known_slot_names(dialogues, tracker.slots)
-    if strange := {slot for each in dialogues for slot in each.slots} - {*tracker.slots}:
+    named = {name for each in dialogues for name in (*each.slots, *each.functions)}
+    if strange := named - {*tracker.slots, *tracker.functions}:
         logger.warning("The model does not know %s.", ", ".join(sorted(strange)))
     trained = trained_digests(tracker)
     if seen := sum(text_digest(each) in trained for each in dialogues):
@@ -109,7 +111,7 @@ def evaluate(
             state,
         )
 
-    predictions = [*_predictions(tracker, iter(dialogues))]
+    predictions = [*predictions_of(tracker, iter(dialogues))]
     new = new_value_outcomes(tracker, judged_turns(predictions, dialogues, tracker.protocol))
     return Evaluation(
         new_values=len(new),
@@ -117,17 +119,18 @@ def evaluate(
         split=split,
         dialogues=len(dialogues),
         scores=score_predictions(predictions, dialogues, tracker.protocol, tracker.slots),
+        calls=score_calls(tracker, predictions, dialogues),
         mistakes=tuple(mistakes(predictions, dialogues, tracker.protocol)),
     )
 
 
-def _loaded(model: PathLike | Tracker, device: str, registry: Registry | None) -> Tracker:
+def loaded(model: PathLike | Tracker, device: str, registry: Registry | None) -> Tracker:
     if isinstance(model, Tracker):
         return model
     return Tracker.load(model, device=device, registry=registry)
 
 
-def _source(
+def source_for(
     tracker: Tracker,
     data: PathLike,
     encoding: str | None,
@@ -142,9 +145,11 @@ def _source(
     return evolve(source.knowing(tracker.slots), slots=slots, schema=tracker.schema)
 
 
-def _predictions(tracker: Tracker, dialogues: Iterator[Dialogue]) -> Iterator[Prediction]:
+def predictions_of(
+    tracker: Tracker, dialogues: Iterator[Dialogue], now: datetime | None = None
+) -> Iterator[Prediction]:
     cut = []
-    for prediction in tracker.predict(_checking_domains(tracker, dialogues)):
+    for prediction in tracker.predict(_checking_domains(tracker, dialogues), now=now):
         if prediction.truncated:
             cut.append(f"turn {prediction.turn} of '{prediction.id}'")
         yield prediction

@@ -1,9 +1,22 @@
 """Renaming and removing the slots of a saved model. Nothing is trained."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from dst_cl import InputError, Registry, Tracker, name_key, reading, unknown
+from attrs import evolve
+
+from dst_cl import (
+    FunctionSchema,
+    InputError,
+    Registry,
+    Schema,
+    Tracker,
+    domain_of,
+    name_key,
+    reading,
+    unknown,
+)
 from dst_cl.data import PathLike, Renaming, SlotNames, text
 from dst_cl.model import check_free, rename
 
@@ -44,14 +57,36 @@ def _rewrite(
         shown={own: name and names[name] for own, name in shown.items()},
         former={old: name and names[name] for old, name in former.items()},
     )
+    had_slots = {task.name for task in tracker.tasks if task.slots}
+    before = tracker.schema
     rename(tracker, Renaming(names))
+    tracker.schema = _redefined(before, tracker.schema, names)
     # A task that has lost all its slots has nothing to replay or to check.
-    live = {task.name for task in tracker.tasks if task.slots}
+    live = {task.name for task in tracker.tasks if task.slots or task.name not in had_slots}
     tracker.memory, tracker.checks = (
         {task: dialogues for task, dialogues in held.items() if task in live}
         for held in (tracker.memory, tracker.checks)
     )
     tracker.save(folder)
+
+
+def _redefined(old: Schema, new: Schema, names: Mapping[str, str | None]) -> Schema:
+    """Return `new` with calls that take the new names of their functions and arguments."""
+    slots, functions = dict(new.slots), dict(new.functions)
+    keys: tuple[dict[str, set[str]], ...] = (defaultdict(set), defaultdict(set))
+    for before, after in names.items():
+        keys[0][domain_of(before)].add(before.partition("-")[2])
+        if after:
+            keys[1][domain_of(after)].add(after.partition("-")[2])
+        if after in slots and after.partition("-")[2] != before.partition("-")[2]:
+            slots[after] = evolve(slots[after], path=(*after.split("-", 1)[-1].split("."),))
+    sources = Renaming(names).by_domain({domain: domain for domain in old.functions})
+    for domain, source in sources.items():
+        name = functions[domain].name if domain == source else domain
+        # The definition knows only its own arguments, so once they differ the slots must say all.
+        is_whole = keys[0][source] == keys[1][domain]
+        functions[domain] = FunctionSchema(name, functions[domain].parameters if is_whole else {})
+    return Schema(slots, new.domains, functions)
 
 
 def _check(changes: Mapping[str, str | None], slots: Sequence[str]) -> None:

@@ -108,6 +108,21 @@ class Dialogue:
         return tuple(sorted({slot for turn in self.turns for slot in turn.state}))
 
     @property
+    def functions(self) -> tuple[str, ...]:
+        """The domains that its turns name as their function, in order of first appearance."""
+        return tuple(dict.fromkeys(turn.function for turn in self.turns if turn.function))
+
+    @property
+    def labels_states(self) -> bool:
+        """Whether any of its states was recorded. An example request may have a function alone."""
+        return any(turn.labelled != () for turn in self.turns)
+
+    @property
+    def labels_functions(self) -> bool:
+        """Whether any turn has a recorded function, or is recorded as having none."""
+        return any(turn.function != "" for turn in self.turns)
+
+    @property
     def labels(self) -> tuple[tuple[str, tuple[str, ...]], ...]:
         """Each slot with each value that it ever holds, once, in order of first appearance."""
         return tuple(dict.fromkeys(pair for turn in self.turns for pair in turn.state.items()))

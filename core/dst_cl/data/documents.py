@@ -11,7 +11,7 @@ import cattrs
 from dst_cl.data.files import read_json, reading
 from dst_cl.errors import InputError
 
-FORMAT = 2
+FORMAT = 3
 """What this release writes. It reads every earlier format too."""
 
 converter = cattrs.Converter(detailed_validation=False)

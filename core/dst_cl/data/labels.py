@@ -6,14 +6,15 @@ from attrs import evolve
 
 from dst_cl.data.dialogues import Dialogue, domain_of, domains_of
 from dst_cl.data.schema import Schema, SlotSchema, items_of
-from dst_cl.data.user_tasks import with_known_slot_names
+from dst_cl.data.user_tasks import name_key, with_known_slot_names
 
 
 def conformed(dialogue: Dialogue, schema: Schema, bare: Sequence[str] = ()) -> Dialogue:
-    """Spell slots and enums' values as the schema does, and join each array's items.
+    """Spell slots, functions and enums' values as the schema does, and join each array's items.
 
     The dialogue may name the slots of `bare` without their domain.
     """
+    dialogue = _with_domains(dialogue, schema)
     if not (schema.slots or dialogue.arrays):
         return dialogue
     (dialogue,) = with_known_slot_names([dialogue], [*schema.slots, *bare], bare)
@@ -24,6 +25,26 @@ def conformed(dialogue: Dialogue, schema: Schema, bare: Sequence[str] = ()) -> D
         for turn in dialogue.turns
     ]
     return evolve(dialogue, turns=turns, arrays=tuple(s for s in sorted(slots) if slots[s].array))
+
+
+def _with_domains(dialogue: Dialogue, schema: Schema) -> Dialogue:
+    """Replace each function's name with its domain."""
+    known = [*domains_of([*schema.slots]), *schema.functions]
+    names = {*dialogue.functions, *(name for turn in dialogue.turns for name in turn.finished)}
+    if names <= {*known}:
+        return dialogue
+    spellings = [(each, each) for each in (*domains_of(dialogue.slots), *known)]
+    spellings += [(each.name, domain) for domain, each in schema.functions.items()]
+    domains = {name_key(name): domain for name, domain in spellings} | dict(spellings)
+
+    def domain(name: str) -> str:
+        return domains.get(name) or domains.get(name_key(name)) or name
+
+    turns = (
+        evolve(t, function=t.function and domain(t.function), finished=(*map(domain, t.finished),))
+        for t in dialogue.turns
+    )
+    return evolve(dialogue, turns=turns)
 
 
 def _label(ways: Sequence[str], slot: SlotSchema) -> list[str]:

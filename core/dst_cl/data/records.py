@@ -61,13 +61,13 @@ def from_record(record: object, labelled: bool = True) -> Dialogue:
         [_turn(members(turn, "a turn"), labelled) for turn in turns],
         task=text(record.get("task"), "'task'").strip(),
         split=_SPLIT_NAMES[split],
-        unlabelled=_texts(record.get("unlabelled") or [], "'unlabelled'"),
-        arrays=_texts(record.get("arrays") or [], "'arrays'"),
+        unlabelled=texts(record.get("unlabelled") or [], "'unlabelled'"),
+        arrays=texts(record.get("arrays") or [], "'arrays'"),
     )
     _limit(dialogue.slots, MAX_SLOTS, "it", "slots")
     if record.get("domains") is None:
         return dialogue
-    return evolve(dialogue, domains=_texts(record["domains"], "'domains'"))
+    return evolve(dialogue, domains=texts(record["domains"], "'domains'"))
 
 
 def _turn(record: Mapping[str, Any], labelled: bool) -> Turn:
@@ -76,7 +76,7 @@ def _turn(record: Mapping[str, Any], labelled: bool) -> Turn:
     for name, value in members({} if given is None else given, "'state'").items():
         if not (slot := text(name, "a slot").strip()) or slot in state:
             raise ValueError(f"the slot '{name}' has no name of its own")
-        state[slot] = _texts(value, f"the value of '{slot}'")
+        state[slot] = texts(value, f"the value of '{slot}'")
     active, recorded = record.get("active"), record.get("labelled")
     function = record.get("function", "") if labelled else ""
     request: Any = text(record.get("request"), "'request'") if labelled else ""
@@ -86,11 +86,11 @@ def _turn(record: Mapping[str, Any], labelled: bool) -> Turn:
         system=text(record.get("system"), "'system'", MAX_UTTERANCE),
         user=text(record["user"], "'user'", MAX_UTTERANCE),
         state=state,
-        active=None if active is None else _texts(active, "'active'"),
-        labelled=_texts(recorded, "'labelled'") if isinstance(recorded, list) else None,
+        active=None if active is None else texts(active, "'active'"),
+        labelled=texts(recorded, "'labelled'") if isinstance(recorded, list) else None,
         function=None if function is None else text(function, "'function'").strip(),
         request=request,
-        finished=_texts(record.get("finished") or [], "'finished'"),
+        finished=texts(record.get("finished") or [], "'finished'"),
     )
 
 
@@ -119,5 +119,6 @@ def text(value: object, what: str, longest: int = MAX_NAME) -> str:
     return json.dumps(value)
 
 
-def _texts(value: object, what: str) -> tuple[str, ...]:
+def texts(value: object, what: str) -> tuple[str, ...]:
+    """Return a list of JSON scalars, or a lone one, as texts."""
     return tuple(text(item, what) for item in (value if isinstance(value, list) else [value]))

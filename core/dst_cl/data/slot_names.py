@@ -30,7 +30,7 @@ class Renaming:
         return tuple(sorted(self.by_domain(dict.fromkeys(domains))))
 
     def by_domain(self, items: Mapping[str, T]) -> dict[str, T]:
-        """Return a domain's item follows its slots, unless their new domain has one of its own."""
+        """Return `items` with each moved after its domain's slots, unless one is there already."""
         moves = [(domain_of(old), domain_of(new)) for old, new in self.names.items() if new]
         left = {*domains_of(self.names)} - {old for old, new in moves if old == new}
         moved = {new: items[old] for old, new in moves if old in items}
@@ -43,6 +43,8 @@ class Renaming:
                 state=self.by_slot(turn.state),
                 active=turn.active and self.domains(turn.active),
                 labelled=turn.labelled and self.domains(turn.labelled),
+                function=turn.function and next(iter(self.domains([turn.function])), ""),
+                finished=tuple(new for old in turn.finished for new in self.domains([old])),
             )
             for turn in dialogue.turns
         ]
@@ -85,7 +87,8 @@ class SlotNames:
         hidden = {own for own, name in self.shown.items() if name is None}
         asked |= {own for own in hidden if scope.domains is None or domain_of(own) in domains}
         slots = tuple(own for own in self.shown if own in asked)
-        return Scope(slots, scope.domains and (domains or scope.domains))
+        slotless = [each for each in scope.domains or () if each not in domains_of(scope.slots)]
+        return Scope(slots, scope.domains and (*domains, *slotless))
 
     def with_slots(self, slots: Iterable[str]) -> "SlotNames":
         """Return the names with an unused one for each new slot, in its backbone's domain."""

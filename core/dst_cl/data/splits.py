@@ -76,7 +76,9 @@ def _with_test(
 
 
 def _dev_digests(dialogues: Sequence[Dialogue], trained: set[str], reserved: set[str]) -> set[str]:
-    spare = sorted({*map(text_digest, dialogues)} - reserved - trained)
+    # A function has only a few example requests, and JGA says nothing of them.
+    scorable = (each for each in dialogues if each.slots or not each.labels_functions)
+    spare = sorted({*map(text_digest, scorable)} - reserved - trained)
     if len(spare) < _FEWEST_TO_SPLIT:
         return set()
     count = max(round(_DEV_SHARE * len(spare)), _FEWEST_DEV)

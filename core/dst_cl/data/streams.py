@@ -71,7 +71,7 @@ def _dialogues(dialogues: Iterable[Dialogue]) -> tuple[Dialogue, ...]:
 
 @frozen
 class Task:
-    """One step's data. `slots` are those of its own domains, whether new or already known."""
+    """One step's data. `slots` are those of its own domains, new or known. It may have none."""
 
     name: str
     slots: tuple[str, ...]
@@ -82,14 +82,34 @@ class Task:
     partial_labels: bool = field(default=False, kw_only=True, repr=False)
     """Whether its dialogues say nothing of a slot that none of them fills, as in users' files."""
 
+    @property
+    def functions(self) -> tuple[str, ...]:
+        """The domains of its slots, of its schema's functions and of its training turns' functions.
+
+        Slots that have no domain make a function that is named after the task.
+        """
+        filled = (domain_of(slot) or self.name for slot in self.slots)
+        named = (function for dialogue in self.train for function in dialogue.functions)
+        return tuple(dict.fromkeys((*filled, *self.schema.functions, *named)))
+
+    @property
+    def has_values(self) -> bool:
+        """Whether a training dialogue fills a slot."""
+        return any(dialogue.slots for dialogue in self.train)
+
+    @property
+    def teaches_slots(self) -> bool:
+        """Whether a training dialogue says what one of its slots holds."""
+        return any(d.labels_states and {*self.slots} - {*d.unlabelled} for d in self.train)
+
     def split(self, name: str) -> tuple[Dialogue, ...]:
         """Return the dialogues of `train`, `dev` or `test`."""
         return {"train": self.train, "dev": self.dev, "test": self.test}[name]
 
     def with_schema(self, schema: Schema) -> "Task":
         """Return the task with all that `schema` says of its domains and their slots."""
-        domains = domains_of(self.slots)
-        part = schema.restricted([slot for slot in schema.slots if domain_of(slot) in domains])
+        domains = {*domains_of(self.slots), *self.functions}
+        part = schema.restricted([s for s in schema.slots if domain_of(s) in domains], domains)
         slots = (*self.slots, *(slot for slot in part.slots if slot not in self.slots))
         return evolve(self, slots=slots, schema=self.schema.merged(part))
 
@@ -111,6 +131,11 @@ class LearnedTask:
     """Of each one's words, so that none is later taken for unseen."""
     value_digests: tuple[str, ...] | None = field(default=None, repr=False)
     """Of its values, salted with `fingerprint`, to tell new ones. Format 1 did not record them."""
+
+    @property
+    def has_values(self) -> bool:
+        """Whether it was trained on dialogues that fill a slot."""
+        return bool(self.digests) and self.value_digests != ()
 
 
 def value_digest(value: str, salt: str) -> str:

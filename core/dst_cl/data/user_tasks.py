@@ -41,23 +41,32 @@ def prepare_task(task: Task, earlier: Sequence[Task | LearnedTask]) -> Task:
     dialogues = with_known_slot_names([*task.train, *task.dev], known)
     train, dev = dialogues[: len(task.train)], dialogues[len(task.train) :]
     own = {*described, *(slot for dialogue in train for slot in dialogue.slots)}
-    domains = {domain_of(slot) or task.name for slot in own}
+    domains = {*evolve(task, slots=tuple(own), train=train).functions}
     related = {s for old in earlier for s in old.slots if (domain_of(s) or old.name) in domains}
     unlabelled = sorted((own | related) - {slot for each in dialogues for slot in each.slots})
     # The first dialogues of a domain that was known by its schema alone correct nothing.
-    taught = slots_of(t for t in earlier if (t.train if isinstance(t, Task) else t.digests))
+    taught = slots_of(each for each in earlier if each.has_values)
     if are_corrections(dialogues, taught):
         unlabelled = [slot for slot in unlabelled if slot not in taught]
-    if unlabelled and train:
+    if unlabelled and task.has_values:
         logger.warning(
             "'%s' never fills %s, so they are not retrained.", task.name, ", ".join(unlabelled)
         )
+    slots = tuple(sorted(own | related))
+
+    def marked(dialogue: Dialogue) -> Dialogue:
+        """An example request with no arguments says nothing of its function's slots."""
+        silent = () if dialogue.labels_states else dialogue.functions
+        return _with_unlabelled(
+            dialogue, [*unlabelled, *(s for s in slots if (domain_of(s) or task.name) in silent)]
+        )
+
     return evolve(
         task,
-        slots=tuple(sorted(own | related)),
+        slots=slots,
         schema=evolve(task.schema, slots=described),
-        train=[_with_unlabelled(each, unlabelled) for each in train],
-        dev=[_with_unlabelled(each, unlabelled) for each in dev],
+        train=map(marked, train),
+        dev=map(marked, dev),
         test=with_known_slot_names(task.test, [*known, *sorted(own)]),
     )
 
@@ -90,6 +99,8 @@ def with_known_slot_names(
                 state={names.get(slot, slot): held for slot, held in turn.state.items()},
                 labelled=turn.labelled
                 and tuple(spelled.get(name_key(d), d) for d in turn.labelled),
+                function=turn.function and spelled.get(name_key(turn.function), turn.function),
+                finished=tuple(spelled.get(name_key(d), d) for d in turn.finished),
             )
             for turn in dialogue.turns
         ]

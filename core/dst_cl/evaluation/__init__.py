@@ -1,5 +1,6 @@
 """The scorer, and the calibration of confidences."""
 
+from dst_cl.evaluation.functions import right_functions as right_functions
 from dst_cl.evaluation.scorer import JudgedTurn as JudgedTurn
 from dst_cl.evaluation.scorer import SlotScores as SlotScores
 from dst_cl.evaluation.scorer import compared_states as compared_states

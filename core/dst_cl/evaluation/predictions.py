@@ -1,9 +1,11 @@
 """Predicted states, and their JSON Lines file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from attrs import field, frozen
+
+from dst_cl.data.calls import Call
 
 
 @frozen
@@ -18,7 +20,10 @@ class Prediction:
     confidence: Mapping[str, float] = field(factory=dict, kw_only=True, eq=False)
     """For each slot of `state`. A file of predictions is read without it."""
     values: Mapping[str, Any] = field(factory=dict, kw_only=True, eq=False)
-    """The typed values, which only `dst_cl.predict` works out."""
+    """This and the rest are as a `Conversation` has them after the turn."""
+    function: str | None = field(default=None, kw_only=True, eq=False)
+    turn_confidence: float = field(default=0.0, kw_only=True, eq=False)
+    calls: Sequence[Call] = field(default=(), kw_only=True, eq=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Return its line of `predictions.jsonl`."""

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -21,6 +22,8 @@ class Exchange:
 
     system: str = ""
     user: str
+    at: datetime | str | None = None
+    """Its time, for `Tracker.feed_many`. No backbone is told it."""
 
 
 @frozen(kw_only=True)
@@ -89,11 +92,11 @@ class Backbone(Component, nn.Module, ABC):
 
     @abstractmethod
     def grow(self, task: Task) -> None:
-        """Get ready for a task's slots, some of which may be known.
+        """Get ready for a task's slots and functions. Some may be known, and it may have no slots.
 
         Add parameters under new names, and leave those that exist as they are. `task.train` is
         the only data here. It is empty when the task is known by `task.schema` or by its slots'
-        names alone.
+        names alone. A task whose dialogues label no slot is learned here alone, with no phases.
         """
 
     @abstractmethod

@@ -6,8 +6,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, ClassVar
 
+from attrs import frozen
+
 from dst_cl.data.dialogues import Dialogue
-from dst_cl.data.schema import Parse, Scalar, Schema, SlotType
+from dst_cl.data.schema import Parse, Scalar, Schema, SlotType, Value
 from dst_cl.errors import InputError
 from dst_cl.hooks.component import Component
 
@@ -28,6 +30,15 @@ class SchemaFormat(Component, ABC):
         return None
 
 
+@frozen
+class Context:
+    """The turn that gave a slot a text, and the slot's typed value before that, if it had one."""
+
+    system: str
+    user: str
+    previous: Value | None
+
+
 class ValueParser(Component, ABC):
     """Every registered parser is used, and the first answer counts."""
 
@@ -43,6 +54,13 @@ class ValueParser(Component, ABC):
         """Override this to use `about`, the slot's "name: description", which may give a unit."""
         return self.parse(text, kind, now)
 
+    def complete(self, text: str, kind: SlotType, now: datetime, context: Context) -> str:
+        """Return `text` with what its context adds, such as the month of "the 9th".
+
+        Return the empty text if the context casts doubt on it. It then has no typed value.
+        """
+        return text
+
     def spell(self, dialogue: Dialogue, schema: Schema) -> Dialogue:
         """Put the text's own spelling first in each label that is written in a normal form."""
         return dialogue
@@ -51,8 +69,9 @@ class ValueParser(Component, ABC):
 def moment_of(now: datetime | str | None) -> datetime:
     """Return an ISO time as a `datetime`, or the local time for None."""
     try:
-        return datetime.fromisoformat(now) if isinstance(now, str) else now or datetime.now()
-    except ValueError as error:
+        moment = datetime.now() if now is None else now
+        return moment if isinstance(moment, datetime) else datetime.fromisoformat(moment)
+    except (TypeError, ValueError) as error:
         raise InputError(f"'{now}' is no ISO time, such as 2027-03-01T12:00:00.") from error
 
 

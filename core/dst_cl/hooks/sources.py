@@ -97,11 +97,7 @@ class Source:
         Those that name none form one task, named after their domains or else the file. If they
         hold no value either, there is nothing to tell them by, and they join the first task.
         """
-        dialogues = [
-            each
-            for each in self.read()
-            if any(turn.labelled != () or turn.function != "" for turn in each.turns)
-        ]
+        dialogues = [each for each in self.read() if each.labels_states or each.labels_functions]
         if not dialogues:
             raise InputError(f"{self.path}: no turn is labelled, by a tool call or otherwise.")
         unnamed = [dialogue for dialogue in dialogues if not dialogue.task]

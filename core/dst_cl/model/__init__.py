@@ -5,6 +5,7 @@ from dst_cl.model.devices import choose_device as choose_device
 from dst_cl.model.devices import keep_freed_memory as keep_freed_memory
 from dst_cl.model.growth import rename as rename
 from dst_cl.model.growth import trained_digests as trained_digests
+from dst_cl.model.moments import zoned as zoned
 from dst_cl.model.storage.atomic import check_free as check_free
 from dst_cl.model.storage.atomic import staged as staged
 from dst_cl.model.storage.dialogues import STORED as STORED

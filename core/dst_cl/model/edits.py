@@ -38,8 +38,8 @@ class Edit:
         if found == normalized(self.value or ""):
             return False
         earlier, since = turns[: self.turns_before], turns[self.turns_before :]
-        is_old = found == normalized(self.overruled) or _spell(earlier, found)
-        if found != normalized(before.get(slot, "")) and (_spell(since, found) or not is_old):
+        is_old = found == normalized(self.overruled) or spell(earlier, found)
+        if found != normalized(before.get(slot, "")) and (spell(since, found) or not is_old):
             return True
         # The tracker may only be remembering. It is not if the user's words alone give the value.
         return (
@@ -48,7 +48,8 @@ class Edit:
         )
 
 
-def _spell(turns: Sequence[Exchange], value: str) -> bool:
+def spell(turns: Sequence[Exchange], value: str) -> bool:
+    """Return whether either speaker says `value`, which is in lower case, in any of `turns`."""
     # Only ASCII marks a longer word, since some scripts put no spaces between words.
     pattern = re.compile(rf"(?<!\w){re.escape(value)}(?!\w)", re.ASCII)
     return any(pattern.search(f"{turn.system}\n{turn.user}".lower()) for turn in turns)

@@ -3,12 +3,15 @@
 import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 import torch
 from attrs import evolve
 
 from dst_cl.config.recipe import listed_section
-from dst_cl.data.dialogues import text_digest
+from dst_cl.data.dialogues import domains_of, text_digest
+from dst_cl.data.functions import FunctionSchema
+from dst_cl.data.schema import Schema
 from dst_cl.data.slot_names import Renaming, SlotNames
 from dst_cl.data.streams import (
     LearnedTask,
@@ -17,24 +20,28 @@ from dst_cl.data.streams import (
     slots_of,
     value_digest,
 )
+from dst_cl.errors import InputError
 from dst_cl.hooks.transform import Transform
 from dst_cl.model.architecture import Architecture, apply_transform
+from dst_cl.model.predictor import Predictor
 from dst_cl.model.seeds import seed_torch
-from dst_cl.model.tracker import Tracker
 from dst_cl.registry import Registry
+
+T = TypeVar("T", bound=Predictor)
 
 
 def new_tracker(
+    kind: type[T],
     architecture: Architecture,
     protocol: Protocol,
     registry: Registry,
     device: torch.device,
     seed: int,
-) -> Tracker:
+) -> T:
     backbone = architecture.build(registry)
     seed_torch(seed, "initialize")
     backbone.initialize()
-    return Tracker(
+    return kind(
         backbone=backbone.to(device),
         architecture=architecture,
         protocol=protocol,
@@ -43,7 +50,7 @@ def new_tracker(
     )
 
 
-def add_transform(tracker: Tracker, transform: Transform, seed: int) -> None:
+def add_transform(tracker: Predictor, transform: Transform, seed: int) -> None:
     """Apply a transform, and record it in the tracker's architecture."""
     seed_torch(seed, "transform", transform.name)
     tracker.backbone = apply_transform(transform, tracker.backbone).to(tracker.device)
@@ -55,12 +62,14 @@ def add_transform(tracker: Tracker, transform: Transform, seed: int) -> None:
     )
 
 
-def grow(tracker: Tracker, task: Task, seed: int) -> None:
-    """Add a task's slots. The backbone is shown its training data and no other."""
+def grow(tracker: Predictor, task: Task, seed: int) -> None:
+    """Add a task's slots and functions. The backbone is shown its training data and no other."""
     seed_torch(seed, len(tracker.tasks), "grow")
-    tracker.schema = tracker.schema.merged(
-        task.schema.restricted(task.slots, task.schema.functions)
-    )
+    schema = tracker.schema.merged(task.schema.restricted(task.slots, task.functions))
+    # The schema is the only record of a function that has no slots.
+    known = {*tracker.functions, *schema.functions, *Task(task.name, task.slots).functions}
+    undefined = {each: FunctionSchema(each) for each in task.functions if each not in known}
+    tracker.schema = schema.merged(Schema(functions=undefined))
     tracker.backbone.grow(training_view(tracker, task))
     for transform in tracker.transforms:
         transform.grow(tracker.backbone)
@@ -73,23 +82,19 @@ def grow(tracker: Tracker, task: Task, seed: int) -> None:
     tracker.tasks = (*tracker.tasks, learned)
 
 
-def training_view(tracker: Tracker, task: Task) -> Task:
+def training_view(tracker: Predictor, task: Task) -> Task:
     """What components may see of a task: its schema, and its training data under the protocol."""
     train = map(tracker.protocol.for_training, task.train)
-    return Task(
-        task.name,
-        task.slots,
-        train,
-        schema=tracker.schema.restricted(task.slots, task.schema.functions),
-    )
+    schema = tracker.schema.restricted(task.slots, task.functions)
+    return Task(task.name, task.slots, train, schema=schema)
 
 
-def trained_digests(tracker: Tracker) -> frozenset[str]:
+def trained_digests(tracker: Predictor) -> frozenset[str]:
     """Return the `text_digest` of every dialogue that the tracker has trained on."""
     return frozenset(digest for task in tracker.tasks for digest in task.digests)
 
 
-def zero_shot_copy(tracker: Tracker, task: Task, seed: int) -> Tracker:
+def zero_shot_copy(tracker: T, task: Task, seed: int) -> T:
     """A throwaway copy that knows the task's slots by its schema or their names alone."""
     grown = evolve(tracker, backbone=copy.deepcopy(tracker.backbone))
     with backbone_names(grown, [Task(task.name, task.slots, schema=task.schema)]) as (empty,):
@@ -97,7 +102,7 @@ def zero_shot_copy(tracker: Tracker, task: Task, seed: int) -> Tracker:
     return grown
 
 
-def rename(tracker: Tracker, renaming: Renaming) -> None:
+def rename(tracker: Predictor, renaming: Renaming) -> None:
     """Rewrite the slots' names in all that a tracker holds besides its backbone."""
     tracker.tasks = tuple(evolve(task, slots=renaming.slots(task.slots)) for task in tracker.tasks)
     tracker.memory, tracker.checks = (
@@ -108,12 +113,20 @@ def rename(tracker: Tracker, renaming: Renaming) -> None:
 
 
 @contextmanager
-def backbone_names(tracker: Tracker, tasks: Sequence[Task]) -> Iterator[Sequence[Task]]:
+def backbone_names(tracker: Predictor, tasks: Sequence[Task]) -> Iterator[Sequence[Task]]:
     """Put the tracker and `tasks` in the backbone's names, so that no component meets two sets."""
     if not tracker.names.shown:
         yield tasks
         return
     names = tracker.names.with_slots(slots_of(tasks))
+    vacated = {*domains_of(names.shown)} - {*domains_of(filter(None, names.shown.values()))}
+    for function in sorted(
+        vacated.intersection(f for task in tasks for f in task.functions) - {""}
+    ):
+        raise InputError(
+            f"'{function}' was the name of a domain that was renamed or removed, so a function "
+            "with no parameters cannot take it. Give the function another name."
+        )
     inward = Renaming({name: own for own, name in names.shown.items() if name})
     rename(tracker, inward)
     tracker.names = SlotNames()

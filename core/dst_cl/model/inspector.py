@@ -24,6 +24,13 @@ class Inspector(Component):
         """Return warnings about `task`, once `learn` has taught it to the tracker."""
         return ()
 
+    def requests(self, tracker: Tracker, function: str) -> Iterable[Dialogue]:
+        """Return requests made from the definition of the function with this domain.
+
+        Their turns name it as their `function`. `learn --from` checks that they still reach it.
+        """
+        return ()
+
     def analyse(
         self, tracker: Tracker, predictions: Sequence[Prediction], tasks: Sequence[Task], split: str
     ) -> Mapping[str, Any]:

@@ -32,7 +32,7 @@ class FirstDialogues(MemoryPolicy):
 
 def start(backbone: Backbone, registry: Registry) -> Tracker:
     architecture = Architecture(described(backbone))
-    return new_tracker(architecture, Protocol(), registry, torch.device("cpu"), seed=0)
+    return new_tracker(Tracker, architecture, Protocol(), registry, torch.device("cpu"), seed=0)
 
 
 def learn(tracker: Tracker, recipe: Recipe, task: int, epochs: int, lr: float) -> None:

@@ -179,7 +179,8 @@ class ToyBackbone(Backbone):
     def _read(self, bags: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """[turns, width] and [turns, slots, width]."""
         summary = self.encoder(torch.stack([*bags]).to(self.gate.weight))
-        return summary, torch.stack([reader(summary).tanh() for reader in self.readers], dim=1)
+        features = [reader(summary).tanh()[:, None] for reader in self.readers]
+        return summary, torch.cat([summary[:, None][:, :0], *features], dim=1)
 
 
 def _with_words(bag: Tensor, text: str) -> Tensor:

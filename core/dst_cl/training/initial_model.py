@@ -24,7 +24,7 @@ def initial_tracker(plan: Plan, device: torch.device) -> Tracker:
     if plan.settings.from_model:
         tracker = _opened(plan, asked, device)
     else:
-        tracker = new_tracker(asked, protocol, plan.registry, device, plan.settings.seed)
+        tracker = new_tracker(Tracker, asked, protocol, plan.registry, device, plan.settings.seed)
     for transform in plan.recipe.transforms[len(tracker.transforms) :]:
         add_transform(tracker, transform, plan.settings.seed)
     return tracker

@@ -1,8 +1,11 @@
 """What a tracker keeps of a task besides weights: memory, check sets and components' states."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
+
+from attrs import evolve
 
 from dst_cl.config.recipe import Recipe, described
 from dst_cl.config.settings import Settings
@@ -18,6 +21,8 @@ from dst_cl.training.step import TrackerStep
 
 logger = logging.getLogger(__name__)
 
+_REQUESTS_KEPT = 6
+"""Of each function. A fall on five of them is beyond chance."""
 _INHERITED_SETTINGS = ("memory_size", "replay", "replay_share")
 
 
@@ -61,18 +66,30 @@ def consolidate(tracker: Tracker, recipe: Recipe, settings: Settings, step: Trac
 
 
 def update_checks(tracker: Tracker, task: Task, size: int) -> None:
-    """Add up to `size` of the task's dev dialogues, and drop whatever has now been trained on."""
+    """Add up to `size` of the task's dev dialogues, and drop those that have now been trained on.
+
+    A function that is named in too few of them gets some training ones, which keep that `split`.
+    """
     checks = dict(tracker.checks)
     held = {text_digest(each): each for each in checks.get(task.name, ())}
     offered = {text_digest(each): each for each in task.dev}
-    trained = trained_digests(tracker)
+    trained, repeated = trained_digests(tracker), {*map(text_digest, task.train)}
     fresh = sorted(offered.keys() - held.keys() - trained)[:size]
     checks[task.name] = tuple((held | offered)[digest] for digest in (*held, *fresh))
-    tracker.checks = {
-        name: unseen
+    checks = {
+        name: tuple(
+            each
+            for each in dialogues
+            if text_digest(each) not in (repeated if each.split == "train" else trained)
+        )
         for name, dialogues in checks.items()
-        if (unseen := tuple(each for each in dialogues if text_digest(each) not in trained))
     }
+    counts = Counter(f for dialogues in checks.values() for d in dialogues for f in d.functions)
+    for _, each in sorted({text_digest(d): d for d in task.train if d.functions}.items()):
+        if any(counts[function] < min(size, _REQUESTS_KEPT) for function in each.functions):
+            counts.update(each.functions)
+            checks[task.name] += (evolve(each, split="train"),)
+    tracker.checks = {name: dialogues for name, dialogues in checks.items() if dialogues}
 
 
 def catch_up(
@@ -97,7 +114,7 @@ def catch_up(
         kept = {name: held for name, held in tracker.memory.items() if name not in at_hand}
         tracker.memory = shrunk(kept, settings.memory_size)
     regularizers = [each for each in recipe.regularizers if each in behind]
-    for task in (task for task in tasks if task.train):
+    for task in (task for task in tasks if task.teaches_slots):
         step = TrackerStep(tracker, task, settings, recipe.policy, ranks=ranks)
         seed_torch(*step.enter("end"))
         for regularizer in regularizers:
@@ -109,7 +126,7 @@ def catch_up(
     _store_states(tracker, recipe)
 
     for lost in sorted(
-        {task.name for task in tracker.tasks if task.digests and task.slots} - at_hand
+        {task.name for task in tracker.tasks if task.has_values and task.slots} - at_hand
     ):
         unaware = [f"the regularizer '{r.name}'" for r in regularizers if not r.uses_memory]
         if recipe.policy and lost not in tracker.memory:

@@ -58,8 +58,8 @@ class Trainer:
     ) -> TrainingStats:
         """Grow the tracker, train it, select an epoch on dev, and update the memory.
 
-        A task with no training dialogues is learned by growing alone. The data of the `earlier`
-        tasks is used only if the method or the protocol asks for it. `checkpoint` is written
+        A task whose dialogues label no slot is learned by growing alone. The `earlier` tasks' data
+        is used only if the method or the protocol asks for it. `checkpoint` is written
         between epochs, and continued from if it exists. All that comes before the first epoch is
         then done again, from the same tracker and seed.
         """
@@ -74,7 +74,8 @@ class Trainer:
             grow(tracker, task, settings.seed)
             self.ranks.broadcast_weights(tracker.backbone)
         retention.record_settings(tracker, recipe, settings)
-        if not task.train:
+        if not task.teaches_slots:
+            retention.update_checks(tracker, task, settings.check_size)
             return self.stats
 
         with self.stats.timed():

@@ -2,6 +2,7 @@
 
 from dst_cl.workflows.arguments import refuse_empty as refuse_empty
 from dst_cl.workflows.arguments import table_layer as table_layer
+from dst_cl.workflows.learn.gate import FunctionComparison as FunctionComparison
 from dst_cl.workflows.learn.gate import TaskComparison as TaskComparison
 from dst_cl.workflows.learn.learn import Learned as Learned
 from dst_cl.workflows.run.folder import MAY_CHANGE as MAY_CHANGE

@@ -170,6 +170,11 @@ class Adapted(Backbone):
                 answers[place] = evolve(answer, carried=evolve(each, inner=answer.carried))
         return [answers[place] for place in range(len(carried))]
 
+    def finish(self, carried: _Conversation, function: str) -> _Conversation:
+        if carried.expert is None:
+            return carried
+        return evolve(carried, inner=self.inner.finish(carried.inner, function))
+
     def _add_expert(self, slots: Sequence[str], width: int) -> None:
         self.experts.append(_Expert(slots, self.inner.adapter_sites(), self._bottleneck, width))
 

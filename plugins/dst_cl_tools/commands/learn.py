@@ -11,7 +11,7 @@ from dst_cl_tools.commands import options
 from dst_cl_tools.commands.output import cell, print_json, print_table
 
 if TYPE_CHECKING:
-    from dst_cl.workflows import TaskComparison
+    from dst_cl.workflows import FunctionComparison, TaskComparison
 
 
 @click.command()
@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     "--max-forgetting",
     metavar="POINTS",
     type=float,
-    help="Exit 3 and write nothing if an old task's JGA falls by more, beyond chance.",
+    help="Exit 3 and write nothing if an old task's JGA or a function falls by more, beyond "
+    "chance. By default, only a function's clear fall does so.",
 )
 @click.option("--strict", is_flag=True, help="Do so even if the fall may be chance.")
 @click.option("--check-size", type=int, help="Dialogues of each task kept for that check, or 0.")
@@ -55,25 +56,44 @@ def learn(as_json: bool, **arguments: Any) -> None:
     try:
         learned = dst_cl.learn(**arguments)
     except dst_cl.RegressionError as error:
-        _print_comparisons(error.comparisons, as_json)
+        _print_comparisons(error.comparisons, error.functions, as_json)
         fail(f"Error: {error}", 3)
-    _print_comparisons(learned.comparisons, as_json)
+    _print_comparisons(learned.comparisons, learned.functions, as_json)
     click.echo(f"Saved in {cell(learned.folder)}", err=as_json)
 
 
-def _print_comparisons(comparisons: Sequence["TaskComparison"], as_json: bool) -> None:
+def _print_comparisons(
+    comparisons: Sequence["TaskComparison"],
+    functions: Sequence["FunctionComparison"],
+    as_json: bool,
+) -> None:
     from attrs import asdict
 
     if as_json:
-        print_json({"comparisons": [*map(asdict, comparisons)]})
+        print_json(
+            {"comparisons": [*map(asdict, comparisons)], "functions": [*map(asdict, functions)]}
+        )
         return
+    if comparisons:
+        _print_tasks(comparisons)
+    if fallen := [each for each in functions if each.after < each.before]:
+        print_table(
+            ["function", "lost turns to", "dialogues", "% before", "% after", "gate"],
+            [[e.function, e.rival, e.dialogues, e.before, e.after, e.verdict] for e in fallen],
+            texts=2,
+        )
+    if functions:
+        click.echo(f"Earlier functions: {len(functions)} checked, {len(fallen)} lost turns.")
+
+
+def _print_tasks(comparisons: Sequence["TaskComparison"]) -> None:
     gated = any(each.verdict for each in comparisons)
     print_table(
         ["task", "scored on", "dialogues", "JGA before", "JGA after", *["gate"] * gated],
         [
             [
                 each.task,
-                "check set" if each.old else "new dev set",
+                "memory" if each.trained_on else "check set" if each.old else "new dev set",
                 each.dialogues,
                 each.before,
                 each.after,

@@ -28,7 +28,7 @@ _WORST_SLOTS = 10
 @options.as_json
 def evaluate(as_json: bool, errors: int, device: str | None, **arguments: Any) -> None:
     """Score a model on labelled dialogues, and show where it goes wrong."""
-    from attrs import asdict
+    from attrs import asdict, astuple
 
     result = dst_cl.evaluate(device=device or "auto", **arguments)
     scores, worst = result.scores, result.worst_slots[:_WORST_SLOTS]
@@ -36,12 +36,21 @@ def evaluate(as_json: bool, errors: int, device: str | None, **arguments: Any) -
     if as_json:
         counts: dict[str, Any] = {"split": result.split, "dialogues": result.dialogues}
         counts |= {"new_values": result.new_values, "new_value_accuracy": result.new_value_accuracy}
+        counts |= asdict(result.calls)
         mistakes = [*map(asdict, sample)]
         print_json({**asdict(scores), **counts, "worst_slots": worst, "mistakes": mistakes})
         return
+    calls = result.calls
+    of_states = [scores.jga, scores.slot_f1] if scores.slots else [None, None]
+    of_calls = [calls.function, calls.call, calls.declined]
     print_table(
-        ["split", "dialogues", "turns", "JGA", "slot F1"],
-        [[result.split, result.dialogues, scores.turns, scores.jga, scores.slot_f1]],
+        ["split", "dialogues", "turns", "JGA", "slot F1", "function", "call", "declined"],
+        [[result.split, result.dialogues, scores.turns, *of_states, *of_calls]],
+    )
+    click.echo()
+    print_table(
+        ["confidence from", "% of turns answered", "% right", "% with a call made", "% right"],
+        [[f"{each.confidence:g}", *astuple(each)[1:]] for each in calls.thresholds],
     )
     if scores.ece is not None:
         click.echo(f"\nExpected calibration error of filled values: {scores.ece:.3f}")
@@ -76,8 +85,9 @@ def evaluate(as_json: bool, errors: int, device: str | None, **arguments: Any) -
 def predict(device: str | None, **arguments: Any) -> None:
     """Print the state after each turn, as JSON Lines. DATA needs no labels.
 
-    Each line also holds the typed values, and each value's confidence.
+    Each line also holds the typed values, each value's confidence, the function and the calls.
     """
     for each in dst_cl.predict(device=device or "auto", **arguments):
         line = {**each.to_dict(), "values": each.values, "confidence": each.confidence}
-        click.echo(json.dumps(line))
+        line |= {"function": each.function, "turn_confidence": each.turn_confidence}
+        click.echo(json.dumps(line | {"calls": [call.to_dict() for call in each.calls]}))

@@ -11,7 +11,7 @@ from dst_cl_tools.commands import options
 from dst_cl_tools.commands.output import cell
 
 _HELP = """Type what the user says. Start a line with 'system:' for what the system says first.
-/reset starts a new dialogue, and /quit or Ctrl-D ends."""
+/finish NAME marks a call as done, /reset starts a new dialogue, and /quit or Ctrl-D ends."""
 _CUT = "Warning: A length limit of the backbone cut this turn, so values in it may be missed."
 _UNTOLD = (
     "Warning: The model was trained under scope 'given', where it is told each dialogue's "
@@ -35,15 +35,17 @@ def track(model: str, now: str | None, device: str | None, domains: str | None =
     chosen = split_names(domains or "")
     if tracker.needs_domains and not chosen:
         click.echo(cell(_UNTOLD.format(", ".join(domains_of(tracker.slots)))), err=True)
-    conversation, system, prompt = tracker.conversation(chosen), "", ""
+    conversation, system, prompt = tracker.conversation(chosen, now=moment), "", ""
     if sys.stdin.isatty():
         click.echo(_HELP, err=True)
         prompt = "> "
     while (line := _next_line(prompt)) != "/quit":
         speaker, colon, rest = line.partition(":")
         if line == "/reset":
-            conversation, system = tracker.conversation(chosen), ""
+            conversation, system = tracker.conversation(chosen, now=moment), ""
             click.echo("New dialogue.")
+        elif line.partition(" ")[0] == "/finish":
+            _finish(conversation, line.partition(" ")[2].strip() or conversation.function or "")
         elif colon and speaker.lower() == "system":
             system = f"{system} {rest.strip()}".strip()
         elif line:
@@ -54,7 +56,8 @@ def track(model: str, now: str | None, device: str | None, domains: str | None =
             system = ""
             if conversation.truncated:
                 click.echo(_CUT, err=True)
-            _print_state(conversation, before, tracker.typed(conversation.state, moment))
+            _print_state(conversation, before)
+            _print_call(conversation)
 
 
 def _next_line(prompt: str) -> str:
@@ -66,11 +69,28 @@ def _next_line(prompt: str) -> str:
         raise dst_cl.InputError(f"The input is not {sys.stdin.encoding} text.") from error
 
 
-def _print_state(
-    conversation: "dst_cl.Conversation", before: Mapping[str, str], values: Mapping[str, object]
-) -> None:
+def _finish(conversation: "dst_cl.Conversation", function: str) -> None:
+    try:
+        done = conversation.finish(function)
+    except dst_cl.InputError as error:  # A slip of the keys must not end the dialogue.
+        click.echo(cell(f"Error: {error}"), err=True)
+    else:
+        click.echo(cell(f"{done.name} is done." if done else f"{function} has no call to finish."))
+
+
+def _print_call(conversation: "dst_cl.Conversation") -> None:
+    function = conversation.function
+    line = f"= {function or 'no function'} ({conversation.turn_confidence:.0%})"
+    for call in [each for each in conversation.calls if each.name == function][-1:]:
+        line += f": {json.dumps(call.arguments, ensure_ascii=False)} is {call.status}"
+        line += f" ({call.confidence:.0%})"
+        line += f", and lacks {', '.join(call.missing)}" if call.status == "open" else ""
+    click.echo(cell(line))
+
+
+def _print_state(conversation: "dst_cl.Conversation", before: Mapping[str, str]) -> None:
     """+ marks a new slot, ~ a changed one, and - one that was emptied."""
-    state, confidence = conversation.state, conversation.confidence
+    state, values, confidence = conversation.state, conversation.values, conversation.confidence
     for slot in sorted({*before, *state}):
         if slot not in state:
             click.echo(cell(f"- {slot}"))

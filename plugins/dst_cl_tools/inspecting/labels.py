@@ -48,6 +48,9 @@ def label_warnings(
         warnings["unlisted_values"] = f"Some labels are not in their enum: {_counted(unlisted)}."
     if declared and (strange := {slot for each in dialogues for slot in each.slots} - {*declared}):
         warnings["undescribed_slots"] = f"The schema lacks {', '.join(sorted(strange))}."
+    named = {name for each in dialogues for name in each.functions}
+    if schema.functions and declared and (strange := named - {*schema.functions}):
+        warnings["undescribed_functions"] = f"The schema lacks {', '.join(sorted(strange))}."
     if itemized := itemized_slots(dialogues):
         warnings["listed_items"] = (
             f"The lists in {', '.join(itemized)} look like several items, but a list means "

@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from attrs import define
 
 from dst_cl import Conversation, Exchange, InputError
+from dst_cl.model import zoned
 from dst_cl_tools.serve.cache import Prefix, prefixes_of
 from dst_cl_tools.serve.limits import Limits
 from dst_cl_tools.serve.messages import Answer, Edits, Transcript
@@ -57,8 +58,10 @@ class _Job:
         return conversation
 
     def answer(self) -> Answer:
-        conversation = self.after(self.done)
-        conversation.now = self.transcript.now
+        asked = self.transcript
+        now = zoned(asked.now, asked.zone)
+        times = [zoned(each.at, each.zone) if each.at else now for each in (asked, *asked.turns)]
+        conversation = self.after(self.done).retimed(times)
         state, before = conversation.state, self.after(self.done - 1).state if self.done else {}
         return Answer(
             state=state,
@@ -91,6 +94,8 @@ class Engine:
             )
         if not (turns or transcript.set):
             raise InputError("turns: there must be one turn or more.")
+        for place in (transcript, *turns):
+            zoned(place.at, place.zone)  # An unknown zone is refused before any work is done.
         domains = model.tracker.names.current_domains(transcript.domains or (), model.tracker.slots)
         empty = model.empty(domains)
         prefixes = prefixes_of(transcript)

@@ -33,6 +33,8 @@ class Turn(_Strict):
     system: Utterance | None = Field("", description="What the system said first.")
     user: Utterance = Field(description="What the user answered.")
     set: Edits | None = Field({}, description="Values to set after this turn. null clears a slot.")
+    at: datetime | None = Field(None, description="This turn's time. By default, `now`.")
+    zone: Name | None = Field(None, description="The name of its zone, such as Europe/Paris.")
 
 
 class Transcript(_Strict):
@@ -42,6 +44,8 @@ class Transcript(_Strict):
 
     turns: list[Turn]
     set: Edits | None = Field({}, description="Values to set before the first turn.")
+    at: datetime | None = Field(None, description="When those were set. By default, `now`.")
+    zone: Name | None = Field(None, description="The name of the zone of `at` and `now`.")
     domains: list[Name] | None = Field([], description="Track only these. By default, all.")
     now: Moment | None = Field(
         None, description="What dates count from. By default, the server's clock."

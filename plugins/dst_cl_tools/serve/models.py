@@ -51,9 +51,7 @@ class ModelFolder:
                 "The model was trained under scope 'given', where it is told each dialogue's "
                 'domains. A request without "domains" may fill the slots of any domain.'
             )
-        # The first turn and the first parse of each type are slow, so no client should get them.
-        tracker.conversation().feed("Hello")
-        tracker.typed(dict.fromkeys(tracker.slots, "first"))
+        tracker.conversation().feed("Hello")  # A first turn may be slow, so no client gets it.
         return Model(tracker, digest, PrefixCache(cache_turns), lru_cache(tracker.conversation))
 
 

@@ -37,7 +37,7 @@ class SavedModel:
     tasks: tuple[LearnedTask, ...] = ()
     memory: ByTask = field(factory=dict)
     checks: ByTask = field(factory=dict)
-    """Dialogues of each task that were never trained on, for the regression gate."""
+    """Dialogues for the regression gate. Only those whose split is `train` were trained on."""
     memory_choice: dict[str, Any] = field(factory=dict)
     """The policy and the budget that last chose the memory."""
     training_settings: dict[str, Any] = field(factory=dict)

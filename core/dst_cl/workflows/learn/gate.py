@@ -1,4 +1,4 @@
-"""Before and after on the same dialogues, and whether a task was forgotten."""
+"""Before and after on the same dialogues, and whether a task or a function was forgotten."""
 
 import logging
 import math
@@ -14,19 +14,23 @@ from dst_cl.errors import InputError, TrainingError
 logger = logging.getLogger("dst_cl.learn")
 
 _SIGNIFICANCE = 0.05
-_FEWEST = math.ceil(-math.log2(_SIGNIFICANCE))
+FEWEST = math.ceil(-math.log2(_SIGNIFICANCE))
 """With fewer dialogues, even a loss on every one of them could be chance."""
+_CLEAR_SHARE = 1 / 3
+"""Of the turns that a function got. A few always move to a new function that is near it."""
 Verdict = Literal["passed", "inconclusive", "failed"]
 
 
 @frozen(kw_only=True)
 class TaskComparison:
-    """One task's JGA, on dialogues that were not trained on. Without any, it is None."""
+    """One task's JGA before and after. With no dialogues to take it on, it is None."""
 
     task: str
     old: bool
-    """Whether the dialogues are the model's check set, and not the new data's dev set."""
+    """Whether the dialogues are the model's stored ones, and not the new data's dev set."""
     dialogues: int
+    trained_on: bool = False
+    """Whether some were trained on, as when a small task is checked on its memory."""
     before: float | None
     """None also if the model knew none of the task's slots."""
     after: float | None
@@ -41,12 +45,33 @@ class TaskComparison:
         return round(self.before - self.after, 9) > max_forgetting and self.p_value < _SIGNIFICANCE
 
 
-class RegressionError(TrainingError):
-    """An old task got worse by more than was allowed, so no model was written."""
+@frozen(kw_only=True)
+class FunctionComparison:
+    """The percentage of an earlier function's turns that reach it, before and after."""
 
-    def __init__(self, message: str, comparisons: Sequence[TaskComparison] = ()) -> None:
+    function: str
+    dialogues: int
+    """The stored ones, and those made from its definition."""
+    before: float
+    after: float
+    p_value: float
+    rival: str | None
+    """The function that took most of the turns that it lost. None if most got no function."""
+    verdict: Verdict | None = None
+
+
+class RegressionError(TrainingError):
+    """An old task or function got worse by more than was allowed, so no model was written."""
+
+    def __init__(
+        self,
+        message: str,
+        comparisons: Sequence[TaskComparison] = (),
+        functions: Sequence[FunctionComparison] = (),
+    ) -> None:
         super().__init__(message)
         self.comparisons = tuple(comparisons)
+        self.functions = tuple(functions)
 
 
 def compare(
@@ -58,6 +83,7 @@ def compare(
         task=task,
         old=old,
         dialogues=len(dialogues),
+        trained_on=any(each.split == "train" for each in dialogues),
         before=100 * sum(before) / turns if before else None,
         after=100 * sum(after) / turns if after else None,
         p_value=chance_of_loss(map(int.__sub__, before, after)) if before else None,
@@ -82,40 +108,69 @@ def chance_of_loss(losses: Iterable[int]) -> float:
 
 
 def check_gate(sizes: Mapping[str, int]) -> None:
-    """Refuse a gate that could not fail. `sizes` holds the size of each old task's check set."""
-    if sizes and max(sizes.values()) < _FEWEST:
+    """Refuse a limit on JGA that could not fail. `sizes` counts each old task's dialogues."""
+    if sizes and not any(sizes.values()):
         raise InputError(
-            f"--max-forgetting needs a check set of {_FEWEST} dialogues or more, and the "
-            "--from model has none. Drop the flag, or train that model with check_size above 0."
+            "--max-forgetting needs a check set or a memory, and the --from model has none. "
+            "Drop the flag, or train that model with check_size above 0."
         )
     for task, size in sizes.items():
-        if size < _FEWEST:
-            logger.warning("'%s' has %d check dialogues, too few for the gate.", task, size)
+        if size < FEWEST:
+            logger.warning("'%s' has %d stored dialogues, too few to rule out chance.", task, size)
 
 
 def enforce(
-    comparisons: Sequence[TaskComparison], max_forgetting: float, strict: bool = False
-) -> tuple[TaskComparison, ...]:
-    """Give each old task its verdict, and report every fall beyond the limit."""
-    judged = tuple(evolve(each, verdict=_verdict(each, max_forgetting)) for each in comparisons)
-    fallen = [each for each in judged if each.verdict in ("failed", "inconclusive")]
-    report = " ".join(
-        f"The JGA of '{each.task}' fell from {each.before:.1f} to {each.after:.1f}, by more than "
-        f"--max-forgetting {max_forgetting:g} ({each.verdict}: p = {each.p_value:.2g} on "
-        f"{each.dialogues} dialogues)."
-        for each in fallen
-    )
+    tasks: Sequence[TaskComparison],
+    functions: Sequence[FunctionComparison],
+    max_forgetting: float | None,
+    strict: bool = False,
+) -> tuple[tuple[TaskComparison, ...], tuple[FunctionComparison, ...]]:
+    """Return the comparisons with their verdicts, or raise `RegressionError`.
+
+    With no limit, only a function's clear fall fails: a third of its turns, and beyond chance.
+    """
+    limit = max_forgetting
+    tasks = tuple(evolve(each, verdict=_verdict(each, limit)) for each in tasks)
+    functions = tuple(evolve(each, verdict=_function_verdict(each, limit)) for each in functions)
+    fallen = [each for each in (*functions, *tasks) if each.verdict in ("failed", "inconclusive")]
+    report = " ".join(_fall(each, limit) for each in fallen)
     if any(strict or each.verdict == "failed" for each in fallen):
-        raise RegressionError(f"{report} No model was written.", judged)
+        advice = (
+            " Add examples of both, or make their descriptions differ. To accept the fall, give "
+            "--max-forgetting 100."
+        )
+        message = f"{report} No model was written.{advice if limit is None else ''}"
+        raise RegressionError(message, tasks, functions)
     if fallen:
         logger.warning("%s That may be chance, so the model is kept. --strict refuses it.", report)
-    return judged
+    return tasks, functions
 
 
-def _verdict(comparison: TaskComparison, max_forgetting: float) -> Verdict | None:
-    if not comparison.old or comparison.before is None or comparison.after is None:
+def _fall(fallen: TaskComparison | FunctionComparison, limit: float | None) -> str:
+    sizes = f"fell from {fallen.before:.1f} to {fallen.after:.1f}"
+    sizes += "" if limit is None else f", by more than --max-forgetting {limit:g}"
+    evidence = f"({fallen.verdict}: p = {fallen.p_value:.2g} on {fallen.dialogues} dialogues)"
+    if isinstance(fallen, TaskComparison):
+        return f"The JGA of '{fallen.task}' {sizes} {evidence}."
+    rival = f"'{fallen.rival}'" if fallen.rival else "no function"
+    return (
+        f"Requests for '{fallen.function}' now go to {rival}: the percentage that reach it "
+        f"{sizes} {evidence}."
+    )
+
+
+def _verdict(comparison: TaskComparison, limit: float | None) -> Verdict | None:
+    if limit is None or not comparison.old or comparison.before is None or comparison.after is None:
         return None
-    if comparison.is_regression(max_forgetting):
+    if comparison.is_regression(limit):
         return "failed"
-    fall = round(comparison.before - comparison.after, 9)
-    return "inconclusive" if fall > max_forgetting else "passed"
+    return "inconclusive" if round(comparison.before - comparison.after, 9) > limit else "passed"
+
+
+def _function_verdict(comparison: FunctionComparison, limit: float | None) -> Verdict:
+    allowed = _CLEAR_SHARE * comparison.before if limit is None else limit
+    if round(comparison.before - comparison.after - allowed, 9) <= 0:
+        return "passed"
+    if comparison.p_value < _SIGNIFICANCE:
+        return "failed"
+    return "passed" if limit is None else "inconclusive"

@@ -12,11 +12,9 @@ from attrs import asdict, evolve, frozen
 from dst_cl.config.layers import Layer, read_layer
 from dst_cl.config.plan import Plan, make_plan
 from dst_cl.config.settings import TABLE_OPTIONS, TableOptions
-from dst_cl.data.dialogues import Dialogue, text_digest
 from dst_cl.data.files import PathLike
 from dst_cl.data.schema import Schema
 from dst_cl.data.streams import Stream, Task
-from dst_cl.data.user_tasks import mark_unlabelled
 from dst_cl.errors import InputError
 from dst_cl.hooks.backbone import Backbone
 from dst_cl.hooks.method import Method
@@ -30,7 +28,14 @@ from dst_cl.registry import Registry
 from dst_cl.torchrun import refuse_torchrun
 from dst_cl.training.pipeline import Pipeline
 from dst_cl.workflows.arguments import refuse_empty, table_layer
-from dst_cl.workflows.learn.gate import TaskComparison, check_gate, compare, enforce
+from dst_cl.workflows.learn.checks import Checks
+from dst_cl.workflows.learn.gate import (
+    FunctionComparison,
+    TaskComparison,
+    check_gate,
+    compare,
+    enforce,
+)
 from dst_cl.workflows.learn.tasks import (
     chosen_groups,
     chosen_tasks,
@@ -59,6 +64,8 @@ class Learned:
     folder: Path
     comparisons: tuple[TaskComparison, ...]
     """The old tasks, and then the new data's."""
+    functions: tuple[FunctionComparison, ...] = ()
+    """The functions of the `--from` model."""
 
 
 def learn(
@@ -90,9 +97,10 @@ def learn(
     """Learn the dialogues of `data`, as `dst-cl learn` does, and write a new model at `out`.
 
     The domains of `schema` that have no dialogues are learned from their descriptions alone.
-    With `max_forgetting`, it raises `RegressionError` and writes nothing if an old task falls by
-    more JGA points than that, and by more than chance explains. A fall that chance may explain
-    is a warning, or with `strict` the same error.
+    It raises `RegressionError` and writes nothing if an earlier function clearly gets worse.
+    With `max_forgetting`, it does so if an old task's JGA or a function's share of its turns falls
+    by more points than that, beyond chance. A fall that chance may explain is then a warning, or
+    with `strict` the same error.
     """
     arguments = dict(locals())
     named = {name: value for name, value in arguments.items() if name not in _OWN_ARGUMENTS}
@@ -133,19 +141,20 @@ def learn(
         tracker = pipeline.start()
         _check_space(tracker, folder, scratch / "trial")
         tasks = [each.with_schema(origin.schema) for each in split_groups(groups, tracker)]
+        checks = Checks(pipeline, tasks, inspectors)
         if max_forgetting is not None:
-            check_gate({name: len(held) for name, held in _checks(tracker, tasks).items()})
+            check_gate(checks.sizes)
 
         with progress_display(progress) as observer:
             observer.note(f"{description(plan)}; on {pipeline.compute}.")
             if plan.recommendation:
                 observer.note(f"To name this recommendation: {recommended_flags(plan)}")
-            comparisons = _learn_tasks(pipeline, [*tasks, *described], observer, inspectors)
-        if max_forgetting is not None:
-            comparisons = enforce(comparisons, max_forgetting, strict)
+            new = _learn_tasks(pipeline, [*tasks, *described], checks, observer, inspectors)
+            old, functions = checks.compare()
+        judged = enforce([*old, *new], functions, max_forgetting, strict)
         tracker.training_settings |= {"check_size": plan.settings.check_size, **reading}
         tracker.save(folder)
-    return Learned(folder, comparisons)
+    return Learned(folder, *judged)
 
 
 def _check_space(tracker: Tracker, folder: Path, trial: Path) -> None:
@@ -179,47 +188,38 @@ def _plan(
     return plan
 
 
-def _checks(tracker: Tracker, tasks: Sequence[Task]) -> dict[str, tuple[Dialogue, ...]]:
-    """The check set of each old task that has slots, less what `tasks` will train on."""
-    trained = {text_digest(each) for task in tasks for each in task.train}
-    names = [task.name for task in tracker.tasks if task.slots]
-    return {
-        name: tuple(d for d in tracker.checks.get(name, ()) if text_digest(d) not in trained)
-        for name in names
-    }
-
-
 def _learn_tasks(
-    pipeline: Pipeline, tasks: Sequence[Task], observer: Observer, inspectors: Sequence[Inspector]
-) -> tuple[TaskComparison, ...]:
-    """Prepare and learn each task, and then evaluate the old tasks and the new ones."""
+    pipeline: Pipeline,
+    tasks: Sequence[Task],
+    checks: Checks,
+    observer: Observer,
+    inspectors: Sequence[Inspector],
+) -> list[TaskComparison]:
+    """Prepare and learn each task, and return the scores on their dev sets."""
     tracker, correct = pipeline.tracker, pipeline.correct_turns
-    # The old tasks are judged by their old labels, even where the new data repeats them.
-    checks = _checks(tracker, tasks)
-    before = {name: correct(dialogues) for name, dialogues in checks.items()}
     pipeline.catch_up()
     new = []
     for number, offered in enumerate(tasks, 1):
         task = pipeline.prepare(offered)
-        if not task.slots:
+        if not (task.functions or any(each.labels_functions for each in task.train)):
             raise InputError(
                 f"Every dialogue of '{task.name}' with a value is in the model's check sets."
             )
         added = sorted({*task.slots} - {*tracker.slots})
-        new.append((task, correct(task.dev) if len(added) < len(task.slots) else None))
+        if task.slots:
+            new.append((task, correct(task.dev) if len(added) < len(task.slots) else None))
+        functions = sorted({*task.functions} - {*tracker.functions})
         observer.note(
             f"{task.name}: {len(task.train)} dialogues to train on, and {len(task.dev)} kept out "
-            f"for scoring. New slots: {', '.join(added) or 'none'}."
+            f"for scoring. New {'slots' if task.slots else 'functions'}: "
+            f"{', '.join(added if task.slots else functions) or 'none'}."
         )
         observer.task_started(task.name, number, len(tasks))
-        checks = dict(mark_unlabelled(checks, added, task.name))
+        checks.mark_unlabelled(added, task.name)
         if cut := pipeline.learn(task, observer=observer).truncated_turns:
             observer.note(f"A length limit of the backbone cut {cut} turns of {task.name}.")
         _warn(each.task_warnings(tracker, task) for each in inspectors)
-    return (
-        *(compare(name, True, held, before[name], correct(held)) for name, held in checks.items()),
-        *(compare(task.name, False, task.dev, knew, correct(task.dev)) for task, knew in new),
-    )
+    return [compare(task.name, False, task.dev, knew, correct(task.dev)) for task, knew in new]
 
 
 def _warn(warnings: Iterable[Iterable[str]]) -> None:

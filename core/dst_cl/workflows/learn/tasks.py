@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from attrs import evolve
 
-from dst_cl.data.dialogues import Dialogue, domain_of, text_digest
+from dst_cl.data.dialogues import Dialogue, domain_of, domains_of, text_digest
 from dst_cl.data.schema import Schema
 from dst_cl.data.splits import split_tasks
 from dst_cl.data.streams import Task
@@ -19,15 +19,25 @@ _Groups = dict[str, list[Dialogue]]
 
 
 def described_tasks(schema: Schema, known: Schema, groups: _Groups) -> list[Task]:
-    """A task for each domain that the schema adds or changes, and that no dialogue fills."""
-    filled = {domain_of(slot) for held in groups.values() for each in held for slot in each.slots}
+    """A task for each domain that the schema adds or changes, and that no dialogue is about."""
+    dialogues = [each for held in groups.values() for each in held if each.split != "dev"]
+    taught = {name for each in dialogues for name in (*domains_of(each.slots), *each.functions)}
     changed = [slot for slot, each in schema.slots.items() if known.slots.get(slot) != each]
+    redefined = [
+        domain
+        for domain, each in schema.functions.items()
+        if (each, schema.domains.get(domain))
+        != (known.functions.get(domain), known.domains.get(domain))
+    ]
     return [
         Task(
-            domain, tuple(s for s in changed if domain_of(s) == domain), partial_labels=True
+            domain,
+            tuple(slot for slot in changed if domain_of(slot) == domain),
+            schema=schema.restricted((), [domain]),
+            partial_labels=True,
         ).with_schema(schema)
-        for domain in dict.fromkeys(map(domain_of, changed))
-        if domain not in filled
+        for domain in dict.fromkeys([*map(domain_of, changed), *redefined])
+        if domain not in taught
     ]
 
 
@@ -57,9 +67,10 @@ def chosen_groups(groups: _Groups, source: Source, name: str | None) -> _Groups:
         if (kept := [each for each in dialogues if each.split != "test"])
     }
     for task, dialogues in (usable or groups).items():
-        if not any(each.slots for each in dialogues if each.split in ("", "train")):
+        train = [each for each in dialogues if each.split in ("", "train")]
+        if not any(each.slots or each.labels_functions for each in train):
             raise InputError(
-                f"{source.path}: '{task}' has no training dialogue with a filled slot."
+                f"{source.path}: '{task}' has no training dialogue with a filled slot or function."
             )
     return usable
 
@@ -73,7 +84,8 @@ def split_groups(groups: _Groups, tracker: Tracker) -> tuple[Task, ...]:
     named: dict[str, list[Dialogue]] = {}
     for name, dialogues in groups.items():
         named.setdefault(known.setdefault(name_key(name), name), []).extend(dialogues)
-    checks = [{*map(text_digest, held)} for held in tracker.checks.values() if held]
+    unseen = ({text_digest(d) for d in ds if d.split != "train"} for ds in tracker.checks.values())
+    checks = [*filter(None, unseen)]
     corrected: set[str] = set()
     for dialogues in named.values():
         digests = {*map(text_digest, dialogues)}
