@@ -1,9 +1,7 @@
 """A turn's time with its zone, and its form in a snapshot."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from tzlocal import get_localzone
@@ -34,7 +32,7 @@ def _local(moment: datetime) -> datetime:
     return fixed
 
 
-def stamp(key: str, moment: datetime) -> Mapping[str, Any]:
+def stamp(key: str, moment: datetime) -> dict[str, str]:
     """Return the ISO time under `key`, and the `zone`'s name if its offset changes."""
     zone = moment.tzinfo
     name = zone.key if isinstance(zone, ZoneInfo) and zone.utcoffset(None) is None else None

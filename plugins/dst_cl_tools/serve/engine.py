@@ -10,6 +10,7 @@ import traceback
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 from attrs import define
 
@@ -36,6 +37,7 @@ class ModelError(Exception):
 class _Job:
     model: Model
     transcript: Transcript
+    times: list[datetime]
     prefixes: list[Prefix]
     history: list[Conversation]
     """The empty conversation, and then the one after each turn that is done, without its edits."""
@@ -58,10 +60,7 @@ class _Job:
         return conversation
 
     def answer(self) -> Answer:
-        asked = self.transcript
-        now = zoned(asked.now, asked.zone)
-        times = [zoned(each.at, each.zone) if each.at else now for each in (asked, *asked.turns)]
-        conversation = self.after(self.done).retimed(times)
+        conversation = self.after(self.done).retimed(self.times)
         state, before = conversation.state, self.after(self.done - 1).state if self.done else {}
         return Answer(
             state=state,
@@ -94,8 +93,9 @@ class Engine:
             )
         if not (turns or transcript.set):
             raise InputError("turns: there must be one turn or more.")
-        for place in (transcript, *turns):
-            zoned(place.at, place.zone)  # An unknown zone is refused before any work is done.
+        now = zoned(transcript.now, transcript.zone)
+        stamps = [(transcript.at, transcript.zone), *((turn.at, turn.zone) for turn in turns)]
+        times = [zoned(at, zone) if at else now for at, zone in stamps]
         domains = model.tracker.names.current_domains(transcript.domains or (), model.tracker.slots)
         empty = model.empty(domains)
         prefixes = prefixes_of(transcript)
@@ -105,7 +105,7 @@ class Engine:
             _edit(model, trial, edits)  # Bad input is refused before any work is done.
 
         future = asyncio.get_running_loop().create_future()
-        job = _Job(model, transcript, prefixes, [empty, *known], future)
+        job = _Job(model, transcript, times, prefixes, [empty, *known], future)
         cost = max(job.remaining, 1)
         if self._queued and self._queued + cost > self.limits.max_queue:
             raise BusyError(f"The queue of {self.limits.max_queue} turns is full. Try again soon.")

@@ -132,7 +132,8 @@ def enforce(
     limit = max_forgetting
     tasks = tuple(evolve(each, verdict=_verdict(each, limit)) for each in tasks)
     functions = tuple(evolve(each, verdict=_function_verdict(each, limit)) for each in functions)
-    fallen = [each for each in (*functions, *tasks) if each.verdict in ("failed", "inconclusive")]
+    judged: list[FunctionComparison | TaskComparison] = [*functions, *tasks]
+    fallen = [each for each in judged if each.verdict in ("failed", "inconclusive")]
     report = " ".join(_fall(each, limit) for each in fallen)
     if any(strict or each.verdict == "failed" for each in fallen):
         advice = (
