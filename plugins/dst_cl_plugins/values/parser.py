@@ -2,7 +2,8 @@
 
 from datetime import datetime
 
-from dst_cl import Dialogue, Scalar, Schema, SlotType, ValueParser
+from dst_cl import Context, Dialogue, Scalar, Schema, SlotType, ValueParser
+from dst_cl_plugins.values.context import completed
 from dst_cl_plugins.values.readings import readings
 from dst_cl_plugins.values.spelling import with_spellings
 
@@ -19,6 +20,9 @@ class Parser(ValueParser):
     def parse_slot(self, text: str, kind: SlotType, now: datetime, about: str) -> Scalar | None:
         meanings = readings(text, kind, now, about)
         return meanings.pop() if len(meanings) == 1 else None
+
+    def complete(self, text: str, kind: SlotType, now: datetime, context: Context) -> str:
+        return completed(text, kind, now, context)
 
     def spell(self, dialogue: Dialogue, schema: Schema) -> Dialogue:
         return with_spellings(dialogue, schema)

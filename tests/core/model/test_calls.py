@@ -120,7 +120,9 @@ def test_finish_takes_the_oldest_ready_call_and_leaves_a_later_one_alone():
         conversation.finish("rents")
 
 
-@pytest.mark.parametrize(("kind", "turn"), [("chooser", "@book_Repair-"), ("literal", "part= day=")])
+@pytest.mark.parametrize(
+    ("kind", "turn"), [("chooser", "@book_Repair-"), ("literal", "part= day=")]
+)
 def test_a_request_that_is_given_up_is_dropped(kind, turn):
     conversation = talk(kind, READY, turn)
     assert (conversation.function, conversation.state, conversation.values) == (REPAIR, {}, {})
@@ -209,7 +211,12 @@ def test_a_bad_time_is_refused(turn):
 
 STEPS = st.sampled_from(
     [
-        *(READY, "@book_Repair+ part=bell", "@book_Repair day=tomorrow", "@book_Repair- part= day="),
+        *(
+            READY,
+            "@book_Repair+ part=bell",
+            "@book_Repair day=tomorrow",
+            "@book_Repair- part= day=",
+        ),
         *("@rent start=tomorrow_at_noon", "@book_Repair part=", "thanks", (REPAIR,), ("rent",)),
         *((PART, "chain"), (DAY, "tomorrow"), (DAY, None)),
     ]
@@ -237,7 +244,10 @@ def test_predictions_carry_calls_and_follow_what_the_backend_finished():
     turns = [Turn(user=READY), Turn(user="@book_Repair part=bell", finished=("book_Repair",))]
     first, second = TRACKERS["chooser"].predict([Dialogue("d", turns)], now=NOW)
     assert [first.function, first.turn_confidence, first.calls] == shown(talk("chooser", READY))[3:]
-    assert [(call.status, call.missing) for call in second.calls] == [("done", []), ("open", ["day"])]
+    assert [(call.status, call.missing) for call in second.calls] == [
+        ("done", []),
+        ("open", ["day"]),
+    ]
 
 
 def test_a_tracker_from_tools_is_saved_renamed_and_learns_further(tmp_path):

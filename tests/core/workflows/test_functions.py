@@ -113,7 +113,9 @@ class TestNoFunctionGetsWorse:
 
     def test_a_small_domain_is_checked_on_its_memory(self, learn, registry):
         def dialogues(domain, name):
-            turns = ({"user": f"{word} {name}", "state": {f"{domain}-name": word}} for word in WORDS)
+            turns = (
+                {"user": f"{word} {name}", "state": {f"{domain}-name": word}} for word in WORDS
+            )
             return [{"id": n, "turns": [turn]} for n, turn in enumerate(turns)]
 
         choice = {"backbone": ToyBackbone(), "method": "emr", "registry": registry, "epochs": 30}
