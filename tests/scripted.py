@@ -32,7 +32,7 @@ TOOLS = [
 
 
 class Literal(ToyBackbone):
-    """`part=brakes` fills a slot, with `_` for a space, and `part=` empties it. It cannot choose."""
+    """`part=brakes` fills a slot, with `_` for a space, and `part=` empties it."""
 
     name = "literal"
 

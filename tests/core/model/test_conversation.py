@@ -4,7 +4,7 @@ import json
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 from attrs import evolve
@@ -58,23 +58,28 @@ def test_a_snapshot_goes_on_as_the_conversation_does(backbone):
     )
     assert resumed.state["hotel-day"] == "Monday"
     for turn in rest:
-        states = [each.feed(turn.user, system=turn.system) for each in (conversation, resumed)]
+        said = {"system": turn.system, "at": datetime(2027, 3, 1, 12)}
+        states = [each.feed(turn.user, **said) for each in (conversation, resumed)]
         assert (states[0], conversation.confidence) == (states[1], resumed.confidence)
     assert resumed.snapshot() == conversation.snapshot()
 
 
 def test_a_snapshot_is_the_transcript_and_the_edits(literal):
-    conversation = literal.conversation(["taxi"], now=datetime(2027, 3, 1, 12))
+    conversation = literal.conversation(["taxi"], now=datetime(2027, 3, 1, 12, tzinfo=UTC))
     conversation.set("taxi-time", "tomorrow")
     conversation.feed("people=2", system="Hello")
     conversation.set(PEOPLE, 3)
     conversation.set(PEOPLE, 4)
+    conversation.finish("taxi")
+    now = "2027-03-01T12:00:00+00:00"
+    turn = {"system": "Hello", "user": "people=2", "at": now}
     saved = conversation.snapshot()
     assert saved == {
-        "turns": [{"system": "Hello", "user": "people=2", "set": {PEOPLE: "4"}}],
+        "turns": [{**turn, "set": {PEOPLE: "4"}, "finish": ["taxi"]}],
         "set": {"taxi-time": "tomorrow"},
         "domains": ["taxi"],
-        "now": "2027-03-01T12:00:00",
+        "at": now,
+        "now": now,
     }
     assert literal.resume(saved).values == {PEOPLE: 4, "taxi-time": "2027-03-02"}
 

@@ -185,7 +185,7 @@ def test_the_next_write_removes_what_a_killed_one_left(learn):
     ("name", "old", "new"),
     [
         ("model.json", "taxi-to", "taxi-ta"),
-        ("model.json", '"format": 2', '"format": 1'),
+        ("model.json", '"format": 3', '"format": 1'),
         ("model.json", '"checksum"', '"chacksum"'),
         ("dialogues.json", "to the", "to tha"),
         ("dialogues.json", '"checksum"', '"chacksum"'),

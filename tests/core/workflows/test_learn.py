@@ -172,7 +172,7 @@ def test_learn_and_run_start_from_each_other(learn, run):
     ],
 )
 def test_bad_usage_is_refused_before_training(learn, monkeypatch, arguments, message):
-    base = learn(unmarked("taxi", 0, 4), check_size=0).folder
+    base = learn(unmarked("taxi", 0, 4), check_size=0, memory_size=0).folder
     monkeypatch.delattr("dst_cl.training.trainer.Trainer.learn")
     with pytest.raises(InputError, match=message):
         learn(unmarked("hotel", 0, 4), base, **arguments)
@@ -241,7 +241,7 @@ class TestGate:
         self, cli, write_lines, monkeypatch
     ):
         fall = TaskComparison(task="t", old=True, dialogues=9, before=73, after=64, p_value=0.2)
-        monkeypatch.setattr("dst_cl.workflows.learn.learn._learn_tasks", lambda *_: (fall,))
+        monkeypatch.setattr("dst_cl.workflows.learn.learn._learn_tasks", lambda *_: [fall])
         data = write_lines("hotel.jsonl", map(to_record, unmarked("hotel")))
         command = ["learn", data, "--from", MODEL, "--out"]
         kept = cli(*command, "v2", "--max-forgetting", 2)

@@ -243,7 +243,7 @@ class TestSavedModels:
     @pytest.mark.parametrize(
         ("file", "change", "message"),
         [
-            ("model.json", lambda b: b.replace(b'"format": 2', b'"format": 99'), "Upgrade dst-cl"),
+            ("model.json", lambda b: b.replace(b'"format": 3', b'"format": 99'), "Upgrade dst-cl"),
             ("model.json", lambda b: b[:40], "not valid JSON"),
             ("weights.safetensors", lambda b: b[:-9], "damaged"),
             (

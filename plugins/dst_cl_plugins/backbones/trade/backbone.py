@@ -255,6 +255,8 @@ class Trade(Backbone):
             (slots, self.vocabulary.heard(history, exchange.system, exchange.user))
             for (slots, history), exchange in zip(carried, exchanges, strict=True)
         ]
+        if not self.slot_blocks:  # Its functions have no parameters.
+            return [Tracked(each, {}, {}) for each in after]
         windows = [self._window(history) for _, history in after]
         readings = [
             Reading(read.ids, slots) for read, (slots, _) in zip(windows, after, strict=True)
