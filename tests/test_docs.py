@@ -127,13 +127,17 @@ def plan_only(*_, **__):
 @pytest.mark.usefixtures("clone")
 class TestExamples:
     @pytest.mark.parametrize(
-        "page", ["README.md", "docs/domains.md", "docs/schemas.md", "docs/running.md"]
+        "page", ["README.md", *(f"docs/{n}.md" for n in ("domains", "schemas", "calls", "running"))]
     )
     def test_commands_run(self, page):
         assert commands(page)
         for arguments in commands(page):
             result = CliRunner().invoke(main, arguments, "A taxi\n", catch_exceptions=False)
             assert result.exit_code == 0, (arguments, result.stderr)
+
+    def test_the_example_of_calls_runs(self, capsys):
+        exec(blocks("docs/calls.md", "python")[0], {})
+        assert re.match(r"(repair|None) \d\.\d+", capsys.readouterr().out)
 
     def test_comparisons_run(self, cli, capsys):
         for arguments in commands("docs/comparing.md")[:-1]:  # The last is a whole table of KPN.
