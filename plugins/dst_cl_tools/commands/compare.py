@@ -1,5 +1,6 @@
 """`dst-cl compare` and `dst-cl report`."""
 
+import shlex
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -33,7 +34,17 @@ _summary_options = options.together(
 )
 
 
-@click.command()
+class _Recorded(click.Command):
+    """A command whose function is also given its command line, as `command`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        line = shlex.join(["dst-cl", str(self.name), *args])
+        rest = super().parse_args(ctx, args)
+        ctx.params["command"] = line
+        return rest
+
+
+@click.command(cls=_Recorded)
 @click.option("--out", metavar="DIR", required=True, help="The folder for runs and their report.")
 @click.option("--methods", metavar="A,B", help="The methods to compare.")
 @click.option("--seeds", metavar="0,1", callback=_numbers, help="A run for each seed.")
@@ -62,7 +73,7 @@ def compare(style: str, **arguments: Any) -> None:
 
 @click.command()
 @click.argument("folders", metavar="DIR...", nargs=-1, required=True)
-@click.option("--out", metavar="FILE", help="By default report.html: in DIR, if there is only one.")
+@click.option("--out", metavar="FILE", help="The page. By default in DIR, if there is only one.")
 @_summary_options
 @click.option("--plots", metavar="DIR", help="Also write each plot there, as an SVG file.")
 def report(folders: tuple[str, ...], style: str, **arguments: Any) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from attrs import evolve
 
 from dst_cl import (
+    Component,
     Method,
     Registry,
     TrainingError,
@@ -18,7 +19,7 @@ from dst_cl import (
     unknown,
     write_text,
 )
-from dst_cl.config import TABLE_OPTIONS, Config, flatten
+from dst_cl.config import TABLE_OPTIONS, Config, flatten, plain_options
 from dst_cl.data import PathLike
 from dst_cl.model import choose_device
 from dst_cl.workflows import Observers, chosen_observers, refuse_empty, table_layer
@@ -51,6 +52,7 @@ def compare(
     ray: str | None = None,
     progress: bool = True,
     registry: Registry | None = None,
+    command: str | None = None,
     **arguments: Any,
 ) -> Summary:
     """Run methods or variants over seeds, as `dst-cl compare` does, and report on them in `out`.
@@ -58,7 +60,7 @@ def compare(
     `arguments` are those of `dst_cl.run`, and hold for every run. `jobs`, `threads` and `ray` are
     those of `dst_cl.run_many`. Finished runs are kept and unfinished ones resumed. A run that fails
     stops no other, and is among the summary's `failures`. Each run has a process of its own, and
-    so its own copy of an observer.
+    so its own copy of an observer. The report shows `command`, which by default is this call.
     """
     refuse_torchrun("`compare`")
     check_workers(jobs, threads, ray)
@@ -77,6 +79,8 @@ def compare(
         "metrics": metrics,
     }
     refuse_empty({**asked, **arguments, "config": config, "out": out})
+    given = {**asked, **arguments, "config": config, "settings": settings, "out": out}
+    command = command or _call(given | {"jobs": jobs if jobs > 1 else None, "threads": threads})
     folder = Path(out).expanduser()
     registry = Registry((registry or Registry.installed()).entries())
     grid = read_grid(config, asked, flatten(arguments) | flatten(settings or {}), registry)
@@ -92,7 +96,8 @@ def compare(
     for cell in waiting if ray is None else ():
         choose_device(str(cell.settings.get("device", "auto")))
     labels = {cell.folder.relative_to(folder).as_posix(): cell.label for cell in cells}
-    manifest = Manifest(labels, grid.choices.baseline, grid.choices.metrics)
+    commands = dict.fromkeys(labels, printable(command))
+    manifest = Manifest(labels, grid.choices.baseline, grid.choices.metrics, commands=commands)
     manifest.add_to(folder)
     ended: dict[Path, Outcome] = {}
 
@@ -129,6 +134,24 @@ def compare(
     for suffix, text in (("md", summary.markdown), ("csv", summary.csv), ("tex", summary.latex)):
         write_text(folder / f"tables.{suffix}", text())
     return evolve(summary, failures=tuple(failures))
+
+
+def _call(arguments: Mapping[str, Any]) -> str:
+    """Return the call of `compare` with these arguments, as Python."""
+
+    def source(value: Any) -> str:
+        if isinstance(value, Component):
+            return f"{type(value).__name__}({keywords(plain_options(value.options))})"
+        if isinstance(value, Mapping):
+            return f"{{{', '.join(f'{key!r}: {source(each)}' for key, each in value.items())}}}"
+        if isinstance(value, list | tuple):
+            return f"[{', '.join(map(source, value))}]"
+        return repr(str(value) if isinstance(value, Path) else value)
+
+    def keywords(named: Mapping[str, Any]) -> str:
+        return ", ".join(f"{key}={source(each)}" for key, each in named.items() if each is not None)
+
+    return f"dst_cl.compare({keywords(arguments)})"
 
 
 def _in_waves(

@@ -2,22 +2,26 @@
 
 from collections.abc import Sequence
 from itertools import cycle
+from textwrap import fill
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from dst_cl_tools.reporting.drawing import COLOURS, WIDTH, Plot, finished, label, new_axes, styled
+from dst_cl import printable
+from dst_cl_tools.reporting.drawing import WIDTH, Plot, distinct_colours, finished, new_axes, styled
 from dst_cl_tools.reporting.metrics import TIME
 from dst_cl_tools.reporting.statistics import Estimate
 from dst_cl_tools.reporting.tables import SummaryRow, SummaryTable
 
 _MARKERS = "osD^vPX"
-_ROW_HEIGHT = 0.26
+_ROW_HEIGHT, _LINE_HEIGHT = 0.26, 0.14
+_LONGEST_LINE = 40
 _EACH_RUN = " Bars are means, and dots are single runs."
 
 
 def plots_of(table: SummaryTable) -> list[Plot]:
-    rows, colours = table.rows, dict(zip((row.name for row in table.rows), cycle(COLOURS)))
+    rows = table.rows
+    colours = dict(zip((row.name for row in rows), distinct_colours(len(rows)), strict=True))
     dots = _EACH_RUN if any(len(row.runs) > 1 for row in rows) else ""
     plots = []
     with styled():
@@ -38,6 +42,10 @@ def plots_of(table: SummaryTable) -> list[Plot]:
     return plots
 
 
+def _wrapped(name: str) -> str:
+    return fill(printable(name), _LONGEST_LINE)
+
+
 def _over_steps(rows: Sequence[SummaryRow], colours: dict[str, str]) -> Plot:
     axes, lines = new_axes(WIDTH - 0.6, 2.6), []
     repeated = any(len(row.runs) > 1 for row in rows)
@@ -56,7 +64,7 @@ def _over_steps(rows: Sequence[SummaryRow], colours: dict[str, str]) -> Plot:
     axes.xaxis.set_major_locator(MaxNLocator(16, integer=True))
     axes.set_xlim(0.7, len(curve) + 0.3)
     axes.grid(axis="y")
-    names = [label(row.name) for row in rows]
+    names = [_wrapped(row.name) for row in rows]
     across = max(1, 58 // (max(map(len, names)) + 6))
     legend = axes.legend(
         lines, ["-"] * len(lines), loc="lower center", bbox_to_anchor=(0.5, 1), ncols=across
@@ -68,10 +76,9 @@ def _over_steps(rows: Sequence[SummaryRow], colours: dict[str, str]) -> Plot:
 
 
 def _one_line_each(names: Sequence[str], heading: str) -> Axes:
-    names = [*map(label, names)]
-    axes = new_axes(
-        max(WIDTH - 0.3 - 0.07 * max(map(len, names)), 2.4), _ROW_HEIGHT * len(names) + 0.1
-    )
+    names = [*map(_wrapped, names)]
+    height = _ROW_HEIGHT + _LINE_HEIGHT * max(name.count("\n") for name in names)
+    axes = new_axes(max(WIDTH - 0.3 - 0.07 * max(map(len, names)), 2.4), height * len(names) + 0.1)
     axes.set_yticks(range(len(names)), names)
     axes.set(xlabel=heading, ylim=(len(names) - 0.4, -0.6))
     axes.tick_params(axis="y", length=0)
@@ -96,8 +103,10 @@ def _differences(
     rows: Sequence[SummaryRow], colours: dict[str, str], key: str, heading: str
 ) -> Plot:
     bases = {row.against for row in rows}
-    base = label(str(*bases)) if len(bases) == 1 else "the baseline"
-    axes = _one_line_each([row.name for row in rows], f"{label(heading)}: difference from {base}")
+    base = str(*bases) if len(bases) == 1 else "the baseline"
+    axes = _one_line_each(
+        [row.name for row in rows], _wrapped(f"{heading}: difference from {base}")
+    )
     for place, row in enumerate(rows):
         difference, colour = row.differences[key], colours[row.name]
         if ends := difference.interval:

@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from attrs import frozen
-from matplotlib import style
+from matplotlib import colormaps, style
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
-
-from dst_cl import printable
 
 # Okabe and Ito's palette, which stays distinct to colour-blind readers, and three of Tol's.
 COLOURS = (
@@ -22,7 +21,6 @@ COLOURS = (
 WIDTH = 4.6
 """In inches, as all sizes are. It still reads on a phone."""
 
-_LONGEST_LABEL = 40
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
@@ -48,10 +46,10 @@ class Plot:
     """Whether a narrow screen should scroll it, where shrinking would make it unreadable."""
 
 
-def label(text: str) -> str:
-    text = printable(text)
-    half = _LONGEST_LABEL // 2
-    return text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
+def distinct_colours(count: int) -> list[str]:
+    if count <= len(COLOURS):
+        return [*COLOURS[:count]]
+    return [to_hex(colormaps["turbo"](place / (count - 1))) for place in range(count)]
 
 
 @contextmanager

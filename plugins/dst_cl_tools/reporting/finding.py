@@ -1,4 +1,4 @@
-"""Finding the finished runs, and the failed ones, below some folders."""
+"""Finding the finished runs, and those that did not finish, below some folders."""
 
 import logging
 from collections.abc import Sequence
@@ -15,6 +15,8 @@ from dst_cl_tools.reporting.records import Records, records_of
 
 logger = logging.getLogger(__name__)
 
+_UNFINISHED = "It has not finished."
+
 
 @frozen
 class Found:
@@ -25,6 +27,7 @@ class Found:
     """Of the comparison that gave the label."""
     origin: str = ""
     """What it started from: a model, or a variant, which has another model for each seed."""
+    command: str | None = None
 
 
 def find_runs(folders: Sequence[Path]) -> list[Found]:
@@ -39,16 +42,14 @@ def find_runs(folders: Sequence[Path]) -> list[Found]:
             if name in manifest.runs:
                 rank, label = [*manifest.runs].index(name), manifest.runs[name]
                 origin = str(above / label.from_variant) if label.from_variant else model
-                return (above, rank), Found(results, records, label, manifest, origin)
+                command = manifest.commands.get(name)
+                return (above, rank), Found(results, records, label, manifest, origin, command)
         return (place, 0), Found(results, records, origin=model)
 
     runs: dict[Path, Found] = {}
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"{folder}: not a folder. Give a run's, or one that holds runs.")
-        below = map(RunFolder, _holding("config.toml", folder))
-        for unfinished in sorted(each.path for each in below if each.is_resumable):
-            logger.warning("The run %s is unfinished, and is left out.", unfinished)
         finished = [*map(found, _holding("results.json", folder))]
         if not finished:
             raise InputError(f"{folder} holds no finished run.")
@@ -57,17 +58,26 @@ def find_runs(folders: Sequence[Path]) -> list[Found]:
     return [*runs.values()]
 
 
-def find_failures(folders: Sequence[Path]) -> list[Failure]:
-    """The runs below `folders` that a comparison saw fail, and that have not finished since."""
-    failures: dict[Path, Failure] = {}
-    for folder in map(Path.absolute, folders):
-        around = [each for each in folder.parents if (each / MANIFEST).is_file()]
-        for comparison in (*around, *_holding(MANIFEST, folder)):
-            for failure in Manifest.load(comparison).failures():
-                run = RunFolder(comparison / failure.name)
-                if run.path.is_relative_to(folder) and not run.results.exists():
-                    failures.setdefault(run.path.resolve(), failure)
-    return [*failures.values()]
+def find_missing(folders: Sequence[Path]) -> tuple[list[Failure], list[Failure]]:
+    """Return the runs below `folders` that failed, and the others that have not finished."""
+    failed: dict[Path, Failure] = {}
+    unfinished: dict[Path, Failure] = {}
+    for folder in folders:
+        for run in map(RunFolder, _holding("config.toml", folder)):
+            if run.is_resumable:
+                logger.warning("The run %s is unfinished, and is left out.", run.path)
+                unfinished[run.path.resolve()] = Failure(str(run.path), Label(""), _UNFINISHED)
+        place = folder.absolute()
+        around = [each for each in place.parents if (each / MANIFEST).is_file()]
+        for comparison in (*around, *_holding(MANIFEST, place)):
+            manifest = Manifest.load(comparison)
+            for name, label in manifest.runs.items():
+                run = RunFolder(comparison / name)
+                if run.path.is_relative_to(place) and not run.results.exists():
+                    kind = failed if name in manifest.errors else unfinished
+                    why = manifest.errors.get(name, _UNFINISHED)
+                    kind[run.path.resolve()] = Failure(name, label, why)
+    return [*failed.values()], [each for path, each in unfinished.items() if path not in failed]
 
 
 def _holding(name: str, folder: Path) -> list[Path]:

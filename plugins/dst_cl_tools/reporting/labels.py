@@ -30,10 +30,10 @@ class Label:
 
 @frozen
 class Failure:
-    """A run of a comparison that ended with an error."""
+    """A run that ended with an error, or that a table leaves out for another reason."""
 
     name: str
-    """Its folder, relative to the comparison's."""
+    """Its folder, relative to the comparison's if it has one."""
     label: Label
     error: str
 
@@ -47,6 +47,8 @@ class Manifest:
     format: int = FORMAT
     errors: dict[str, str] = Factory(dict)
     """Of the runs whose last attempt failed."""
+    commands: dict[str, str] = Factory(dict)
+    """The last command that asked for each run, if its release recorded one."""
 
     def failures(self) -> list[Failure]:
         return [Failure(n, self.runs[n], self.errors[n]) for n in self.runs if n in self.errors]
@@ -67,6 +69,7 @@ class Manifest:
                 baseline=self.baseline or earlier.baseline,
                 metrics=self.metrics or earlier.metrics,
                 errors=errors | self.errors,
+                commands=earlier.commands | self.commands,
             )
         with reading(folder, "a folder to write to"):
             write_json(folder / MANIFEST, converter.unstructure(whole))

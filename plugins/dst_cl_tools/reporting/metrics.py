@@ -15,6 +15,7 @@ _OF_A_RUN: dict[str, tuple[str, Callable[[Results], float | None]]] = {
     "whole_jga": ("Whole JGA", attrgetter("whole_jga")),
     "average_jga": ("Average JGA", attrgetter("average_jga")),
     "mean_task_jga": ("Mean task JGA", attrgetter("mean_task_jga")),
+    "held_out_jga": ("Held-out JGA", attrgetter("held_out_jga")),
     "whole_jga_any": ("Whole JGA, any spelling", attrgetter("scores.jga_any")),
     "slot_accuracy": ("Slot accuracy", attrgetter("scores.slot_accuracy")),
     "slot_f1": ("Slot F1", attrgetter("scores.slot_f1")),
@@ -31,6 +32,7 @@ SIZES = {"parameters": "Parameters", "stored_bytes": "Stored bytes", "model_byte
 """The headings of the fields of `Records` that are figures."""
 COSTS = {TIME, *SIZES}
 """No table tests their differences."""
+LOWER_IS_BETTER = {"forgetting"}
 _NAMES = [*_OF_A_RUN, *SIZES, *_OF_A_TASK]
 
 
@@ -38,6 +40,12 @@ def check_metrics(names: Sequence[str]) -> None:
     for name in names:
         if name not in _NAMES:
             raise unknown("metric", name, _NAMES)
+
+
+def heading_of(name: str) -> str:
+    if name in _OF_A_TASK:
+        return f"{_OF_A_TASK[name][0]}, a task"
+    return SIZES.get(name) or _OF_A_RUN[name][0]
 
 
 def _scored_tasks(run: Results) -> Mapping[str, Scores]:
@@ -51,8 +59,9 @@ def columns(run: Results, names: Sequence[str] = ()) -> dict[str, str]:
     elif not names:
         stream = ["average_jga", "mean_task_jga"] if len(run.steps) > 1 else []
         tasks = ["task_jga"] if run.held_out or (run.start and not stream) else []
+        pooled = ["held_out_jga"] if len(run.held_out) > 1 else []
         costs = [TIME, "parameters", "stored_bytes"]
-        names = ["whole_jga", *stream, *tasks, "forgetting", "forward_transfer", *costs]
+        names = ["whole_jga", *pooled, *stream, *tasks, "forgetting", "forward_transfer", *costs]
     found = {}
     for name in names:
         if name in _OF_A_TASK:
@@ -60,7 +69,7 @@ def columns(run: Results, names: Sequence[str] = ()) -> dict[str, str]:
                 note = " (held out)" if task in run.held_out else ""
                 found[f"{name}:{task}"] = f"{_OF_A_TASK[name][0]}, {task}{note}"
         else:
-            found[name] = SIZES.get(name) or _OF_A_RUN[name][0]
+            found[name] = heading_of(name)
     return found
 
 

@@ -15,11 +15,14 @@ from dst_cl_tools.inspecting.analysis import Analysis
 from dst_cl_tools.inspecting.mistakes import Mistake
 from dst_cl_tools.reporting import comparison_plots, run_plots
 from dst_cl_tools.reporting.drawing import Plot
+from dst_cl_tools.reporting.glossary import glossary
 from dst_cl_tools.reporting.sheets import Sheet, sheets
 from dst_cl_tools.reporting.tables import SummaryRow, SummaryTable
 
 _WRONG_TURNS = 20
 _DIALOGUES_OF_A_TASK = 5
+_NUMBERS_ACROSS = 8
+"""As many columns as fit on paper. A table with more continues below."""
 
 
 @frozen(kw_only=True)
@@ -28,6 +31,7 @@ class Detail:
 
     name: str
     run: Results
+    matrices: list[Plot]
     plots: list[Plot]
     memory: ByTask | None
     """None without the model, as `wrong_turns` is without the analysis."""
@@ -43,7 +47,10 @@ class Section:
     details: list[Detail]
 
     def every_plot(self) -> list[Plot]:
-        return [*self.plots, *(plot for detail in self.details for plot in detail.plots)]
+        return [
+            *self.plots,
+            *(plot for each in self.details for plot in each.matrices + each.plots),
+        ]
 
 
 def section_of(table: SummaryTable) -> Section:
@@ -64,7 +71,11 @@ def render(sections: Sequence[Section]) -> str:
         lstrip_blocks=True,
     )
     return environment.get_template("page.html").render(
-        sections=sections, version=__version__, dialogues_of_a_task=_DIALOGUES_OF_A_TASK
+        sections=sections,
+        version=__version__,
+        glossary=glossary,
+        dialogues_of_a_task=_DIALOGUES_OF_A_TASK,
+        numbers_across=_NUMBERS_ACROSS,
     )
 
 
@@ -75,6 +86,7 @@ def _detail(row: SummaryRow, number: int) -> Detail:
     return Detail(
         name=row.name,
         run=run,
+        matrices=run_plots.matrices_of(row, number),
         plots=run_plots.plots_of(row, number, analysis.slot_similarity if analysis else {}),
         memory=read_stored(folder.model)[0] if (folder.model / STORED).exists() else None,
         wrong_turns=_wrong_turns(analysis.mistakes) if analysis else None,

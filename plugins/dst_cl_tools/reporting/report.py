@@ -7,8 +7,8 @@ from pathlib import Path
 from dst_cl import InputError, reading, split_names, unknown, write_text
 from dst_cl.data import PathLike
 from dst_cl.workflows import refuse_empty
-from dst_cl_tools.reporting.finding import Found, find_failures, find_runs
-from dst_cl_tools.reporting.labels import Failure, Label, Manifest
+from dst_cl_tools.reporting.finding import Found, find_missing, find_runs
+from dst_cl_tools.reporting.labels import MANIFEST, Failure, Label, Manifest
 from dst_cl_tools.reporting.metrics import check_metrics
 from dst_cl_tools.reporting.page import render, section_of
 from dst_cl_tools.reporting.summary import Summary
@@ -28,16 +28,20 @@ def report(
     """Summarise every finished run below `folders`, as `dst-cl report` does.
 
     The page is written to `out`: by default `report.html`, in the folder if there is one, and else
-    in the working folder. With `plots`, each plot is also an SVG file in that folder.
+    in the working folder. A comparison's own page is not replaced by one with a chosen `baseline`
+    or `metrics`, which is `report-custom.html`. With `plots`, each plot is also an SVG file there.
     """
     refuse_empty({"out": out, "baseline": baseline, "metrics": metrics, "plots": plots})
     if not folders or "" in folders:
         raise InputError("Name the folder of a run, or one that holds runs.")
     places = [Path(folder).expanduser() for folder in folders]
-    page = Path(out or (places[0] if len(places) == 1 else Path()) / "report.html").expanduser()
+    home = places[0] if len(places) == 1 else Path()
+    custom = (baseline or metrics) and (home / MANIFEST).exists()
+    page = Path(out or home / ("report-custom.html" if custom else "report.html")).expanduser()
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{page}: a report's name must end in .html.")
-    return summarise(find_runs(places), find_failures(places), page, baseline, metrics, plots)
+    failures, unfinished = find_missing(places)
+    return summarise(find_runs(places), failures, page, baseline, metrics, plots, unfinished)
 
 
 def summarise(
@@ -47,11 +51,12 @@ def summarise(
     baseline: str | None = None,
     metrics: str | Sequence[str] | None = None,
     plots: PathLike | None = None,
+    unfinished: Sequence[Failure] = (),
 ) -> Summary:
     manifest = next((run.manifest for run in runs if run.manifest), Manifest({}))
     shown = split_names(metrics) or manifest.metrics
     check_metrics(shown)
-    tables = tabulate(runs, baseline or manifest.baseline, shown, failures)
+    tables = tabulate(runs, baseline or manifest.baseline, shown, failures, unfinished)
     for metric in shown:
         if not any(key.partition(":")[0] == metric for table in tables for key in table.columns):
             logger.warning("These runs have no %s.", metric)

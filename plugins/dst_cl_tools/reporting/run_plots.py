@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from math import nan
-from statistics import fmean
 
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
+from matplotlib.patches import Rectangle
 
-from dst_cl import Results
-from dst_cl_tools.reporting.drawing import COLOURS, Plot, finished, label, new_axes, styled
+from dst_cl import Results, printable
+from dst_cl_tools.reporting.drawing import COLOURS, Plot, finished, new_axes, styled
+from dst_cl_tools.reporting.histories import History
 from dst_cl_tools.reporting.tables import SummaryRow
 
 _WORST_SLOTS = 15
@@ -20,9 +21,7 @@ _ERRORS = {"missed": "missed", "wrong_value": "wrong value", "invented": "invent
 def plots_of(row: SummaryRow, number: int, similarity: Mapping[str, Sequence[float]]) -> list[Plot]:
     run = row.runs[0]
     with styled():
-        plots = [
-            _matrix([each for each in row.runs if each.fingerprint == run.fingerprint], number)
-        ]
+        plots = []
         if any(run.scores.errors.values()):
             plots.append(_errors(run, number))
         if len(similarity) > 1:
@@ -30,32 +29,42 @@ def plots_of(row: SummaryRow, number: int, similarity: Mapping[str, Sequence[flo
     return plots
 
 
-def _matrix(runs: Sequence[Results], number: int) -> Plot:
-    """The runs have one order."""
-    tasks, first = [*runs[0].steps[-1].per_task], 0 if runs[0].start else 1
-    histories = [[run.start, *(step.per_task for step in run.steps)][first:] for run in runs]
-    steps = [*zip(*histories, strict=True)]
-    cells = [
-        [fmean(each[task] for each in step) if task in step[0] else nan for step in steps]
-        for task in tasks
-    ]
-    side = min(max(4.0 / len(steps), 0.2), 0.6) if len(steps) <= _MOST_NUMBERED_TASKS else 0.16
-    axes = new_axes(side * len(steps), min(side, 0.36) * len(tasks))
+def matrices_of(row: SummaryRow, number: int) -> list[Plot]:
+    with styled():
+        return [_matrix(history, row.name, number) for history in row.histories]
+
+
+def _matrix(history: History, variant: str, number: int) -> Plot:
+    tasks, steps = [*history.jga], history.steps
+    cells = [[each.get(step, nan) for step in range(len(steps))] for each in history.jga.values()]
+    numbered = len(steps) <= _MOST_NUMBERED_TASKS
+    side = min(max(3.0 / len(steps), 0.4), 0.6) if numbered else 0.16
+    axes = new_axes(side * len(steps), min(side, 0.24) * len(tasks))
     edges = ([place - 0.5 for place in range(len(each) + 1)] for each in (steps, tasks))
     mesh = axes.pcolormesh(*edges, cells, cmap="Blues", vmin=0, vmax=100, ec="white", lw=0.5)
-    axes.set_xticks(range(len(steps)), map(str, range(first, first + len(steps))))
-    axes.set_yticks(range(len(tasks)), map(label, tasks))
-    axes.set(xlabel="After step", ylim=(len(tasks) - 0.5, -0.5))
+    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(range(len(steps)), map(printable, steps), **slanted)
+    axes.set_yticks(range(len(tasks)), map(printable, tasks))
+    axes.set(xlabel="After learning", ylabel="Scored on", ylim=(len(tasks) - 0.5, -0.5))
     _unframed(axes)
-    if len(steps) > _MOST_NUMBERED_TASKS:
-        _colour_bar(axes, mesh, "JGA (%)")
-    else:
-        for y, line in enumerate(cells):
-            for x, jga in ((x, jga) for x, jga in enumerate(line) if jga is not nan):
+    if numbered:
+        for y, scores in enumerate(history.jga.values()):
+            for x, jga in scores.items():
                 colour = "white" if jga > 62 else "black"
-                axes.text(x, y, f"{jga:.0f}", ha="center", va="center", size=7.5, color=colour)
-    over = f", as a mean of {len(runs)} seeds" if len(runs) > 1 else ""
-    return finished(axes, f"{number}-matrix", f"Each task's JGA (%) after each step{over}.")
+                axes.text(x, y, f"{jga:.2f}", ha="center", va="center", size=7, color=colour)
+    else:
+        _colour_bar(axes, mesh, "JGA (%)")
+
+    order = "" if history.order is None else f" order {history.order}"
+    over = f", as a mean of {history.runs} seeds" if history.runs > 1 else ""
+    caption = f"{variant}{order and ','}{order}: each task's JGA (%) after each step{over}."
+    if worst := history.worst_decline():
+        corner = (worst.step - 0.5, tasks.index(worst.task) - 0.5)
+        axes.add_patch(Rectangle(corner, 1, 1, fill=False, ec=COLOURS[1], lw=1.8, clip_on=False))
+        caption += (
+            f" {worst.task} lost most, and fell most on learning {steps[worst.step]} (boxed)."
+        )
+    return finished(axes, f"{number}-matrix{order.replace(' ', '-')}", printable(caption))
 
 
 def _errors(run: Results, number: int) -> Plot:
@@ -66,7 +75,7 @@ def _errors(run: Results, number: int) -> Plot:
         shares = [100 * getattr(rates[slot], kind) / rates[slot].turns for slot in worst]
         axes.barh(range(len(worst)), shares, 0.7, left=left, color=colour, label=name)
         left = [before + share for before, share in zip(left, shares, strict=True)]
-    axes.set_yticks(range(len(worst)), map(label, worst))
+    axes.set_yticks(range(len(worst)), map(printable, worst))
     axes.set(xlabel="Error rate (%)", xlim=(0, 1.04 * max(left)), ylim=(len(worst) - 0.4, -0.6))
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
@@ -83,8 +92,8 @@ def _similarity(similarity: Mapping[str, Sequence[float]], number: int) -> Plot:
     axes = new_axes(side, side)
     cells = [similarity[slot][: len(slots)] for slot in slots]
     image = axes.imshow(cells, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="none")
-    axes.set_xticks(range(len(slots)), map(label, slots), rotation=90, size=7)
-    axes.set_yticks(range(len(slots)), map(label, slots), size=7)
+    axes.set_xticks(range(len(slots)), map(printable, slots), rotation=90, size=7)
+    axes.set_yticks(range(len(slots)), map(printable, slots), size=7)
     _unframed(axes)
     _colour_bar(axes, image, "Cosine similarity")
     part = f": the first {len(slots)} of {len(similarity)}" if len(slots) < len(similarity) else ""

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from attrs import frozen
@@ -123,14 +123,17 @@ def _markdown(text: str) -> str:
 
 def _markdown_table(sheet: Sheet) -> str:
     rule = ["---"] * sheet.texts + ["---:"] * (len(sheet.headings) - sheet.texts)
-    lines = [map(_markdown, sheet.headings), rule, *(map(_markdown, row) for row in sheet.rows)]
+    rows = sheet.cells(lambda cell, _: _markdown(cell), "**{}**")
+    lines = [map(_markdown, sheet.headings), rule, *rows]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def _latex_table(table: SummaryTable, sheet: Sheet) -> str:
-    def line(cells: Sequence[str], texts: int) -> str:
-        names = [cell.translate(_LATEX) for cell in cells[:texts]]
-        return " & ".join([*names, *map(_latex_number, cells[texts:])]) + r" \\"
+    def write(cell: str, column: int) -> str:
+        return cell.translate(_LATEX) if column < sheet.texts else _latex_number(cell)
+
+    def line(cells: Iterable[str]) -> str:
+        return " & ".join(cells) + r" \\"
 
     width = len(sheet.headings)
     caption = printable(f"{table.title}. {table.caption} {sheet.note}".strip())
@@ -139,9 +142,9 @@ def _latex_table(table: SummaryTable, sheet: Sheet) -> str:
         r"\centering\small",
         rf"\begin{{tabular}}{{{'l' * sheet.texts}{'r' * (width - sheet.texts)}}}",
         r"\toprule",
-        line(sheet.headings, width),
+        line(each.translate(_LATEX) for each in sheet.headings),
         r"\midrule",
-        *(line(row, sheet.texts) for row in sheet.rows),
+        *map(line, sheet.cells(write, r"{{\boldmath{}}}")),
         r"\bottomrule",
         r"\end{tabular}",
         rf"\caption{{{caption.translate(_LATEX)}}}",

@@ -8,6 +8,7 @@ from attrs import Factory, asdict, evolve, field, frozen
 from dst_cl import Protocol, Results
 from dst_cl_tools.notes import SYNTHETIC
 from dst_cl_tools.reporting.finding import Found
+from dst_cl_tools.reporting.histories import History, histories_of, order_numbers
 from dst_cl_tools.reporting.labels import Failure
 from dst_cl_tools.reporting.metrics import columns, dialogue_groups, every_key, figure
 from dst_cl_tools.reporting.resampling import Group, Resampled, over_dialogues
@@ -35,6 +36,11 @@ class SummaryRow:
     """The table's `resampled` figure, if every run recorded its dialogues."""
     difference_over_dialogues: Resampled | None = None
     holm_p_value_over_dialogues: float | None = None
+    paired_figures: Mapping[str, Estimate] = Factory(dict)
+    """Its figures over the runs that `differences` pairs."""
+    histories: tuple[History, ...] = field(default=(), repr=False)
+    memory_size: int | None = None
+    """None if it keeps no memory."""
 
 
 @frozen(kw_only=True)
@@ -43,17 +49,26 @@ class SummaryTable:
 
     title: str
     caption: str
+    protocol: Protocol
     columns: Mapping[str, str]
     """The keys of the figures to show, and their headings."""
     rows: tuple[SummaryRow, ...]
     resampled: str | None = None
     """The key of the figure that has an interval over dialogues."""
     failures: tuple[Failure, ...] = ()
-    """The runs that the rows lack."""
+    """The runs that the rows lack because they failed."""
+    left_out: tuple[Failure, ...] = ()
+    """Those that are unfinished, or that repeat another."""
+    commands: tuple[str | None, ...] = ()
+    """Those that asked for the runs. None stands for runs that recorded none."""
 
 
 def tabulate(
-    runs: Sequence[Found], baseline: str, metrics: Sequence[str], failures: Sequence[Failure]
+    runs: Sequence[Found],
+    baseline: str,
+    metrics: Sequence[str],
+    failures: Sequence[Failure],
+    unfinished: Sequence[Failure],
 ) -> tuple[SummaryTable, ...]:
     groups: defaultdict[Hashable, list[Found]] = defaultdict(list)
     for found in runs:
@@ -61,7 +76,12 @@ def tabulate(
         terms = (_protocol_asked(run), run.config["eval_split"], frozenset(run.start))
         groups[run.unordered_fingerprint, terms].append(found)
     return tuple(
-        _table(group, baseline, metrics, _failures_of(group, runs, failures))
+        _table(
+            group,
+            baseline,
+            metrics,
+            *(_failures_of(group, runs, each) for each in (failures, unfinished)),
+        )
         for group in groups.values()
     )
 
@@ -87,29 +107,43 @@ def _failures_of(
 
 
 def _table(
-    group: Sequence[Found], baseline: str, metrics: Sequence[str], failures: tuple[Failure, ...]
+    group: Sequence[Found],
+    baseline: str,
+    metrics: Sequence[str],
+    failures: tuple[Failure, ...],
+    unfinished: tuple[Failure, ...],
 ) -> SummaryTable:
-    variants = variants_of(group)
+    variants, copies = variants_of(group)
     shown = columns(group[0].results, metrics)
     resampled = next((key for key in shown if any(dialogue_groups(f, key) for f in group)), None)
-    rows = [_row(each, base_of(each, variants, baseline), resampled) for each in variants]
+    runs = [found.results for found in group]
+    orders = order_numbers(runs)
+    rows = [_row(each, base_of(each, variants, baseline), resampled, orders) for each in variants]
+    same_protocol = len({run.protocol for run in runs}) == 1
+    protocol = runs[0].protocol if same_protocol else _protocol_asked(runs[0])
     return SummaryTable(
         title=_title(group),
-        caption=_caption(variants),
+        caption=_caption(variants, protocol),
+        protocol=protocol,
         columns={key: shown[key] for key in shown if any(key in row.figures for row in rows)},
         rows=_corrected(rows),
         resampled=resampled,
         failures=failures,
+        left_out=(*unfinished, *copies),
+        commands=tuple(dict.fromkeys(found.command for found in group)),
     )
 
 
-def _row(variant: Variant, base: Variant, resampled: str | None) -> SummaryRow:
+def _row(
+    variant: Variant, base: Variant, resampled: str | None, orders: Mapping[str, int]
+) -> SummaryRow:
     theirs = {} if base is variant else base.runs
     pairs = [(run, theirs[key]) for key, run in variant.runs.items() if key in theirs]
     runs = [*variant.runs.values()]
     keys = every_key(runs[0].results)
     figures = {key: estimate([figure(run, key) for run in runs]) for key in keys}
     differences = {key: estimate([_difference(*pair, key) for pair in pairs]) for key in keys}
+    paired = {key: estimate([figure(run, key) for run, _ in pairs]) for key in keys}
 
     def groups(run: Found) -> list[Group]:
         return dialogue_groups(run, resampled) if resampled else []
@@ -124,6 +158,9 @@ def _row(variant: Variant, base: Variant, resampled: str | None) -> SummaryRow:
         difference_over_dialogues=over_dialogues(
             [groups(run) for run, _ in pairs], [groups(run) for _, run in pairs]
         ),
+        paired_figures={key: each for key, each in paired.items() if each},
+        histories=histories_of([run.results for run in runs], orders),
+        memory_size=variant.settings.get("memory_size"),
     )
 
 
@@ -174,10 +211,9 @@ def _other_differences(variants: Sequence[Variant]) -> list[str]:
     ]
 
 
-def _caption(variants: Sequence[Variant]) -> str:
+def _caption(variants: Sequence[Variant], applied: Protocol) -> str:
     runs = [run.results for variant in variants for run in variant.runs.values()]
     run, others = runs[0], _other_differences(variants)
-    applied = run.protocol if len({each.protocol for each in runs}) == 1 else _protocol_asked(run)
     protocol = ", ".join(f"{key} {value}" for key, value in asdict(applied).items())
     seeds = sorted({each.config["seed"] for each in runs})
     orders = len({each.fingerprint for each in runs})

@@ -11,7 +11,7 @@ from attrs import frozen
 from dst_cl.config import NONE, Layer, Settings, flatten, plain_options
 from dst_cl.workflows import MAY_CHANGE
 from dst_cl_tools.reporting.finding import Found
-from dst_cl_tools.reporting.labels import Label
+from dst_cl_tools.reporting.labels import Failure, Label
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,9 @@ def method_name(config: Mapping[str, Any]) -> str:
     return "+".join(part for part in parts if part != NONE) or NONE
 
 
-def variants_of(runs: Sequence[Found]) -> list[Variant]:
+def variants_of(runs: Sequence[Found]) -> tuple[list[Variant], list[Failure]]:
+    """Return the variants, and the runs that only repeat one of their runs."""
+    copies = []
     alike: defaultdict[Label, defaultdict[str, dict[tuple[str, int], Found]]]
     alike = defaultdict(lambda: defaultdict(dict))
     for found in runs:
@@ -60,6 +62,8 @@ def variants_of(runs: Sequence[Found]) -> list[Variant]:
         first = repeats.setdefault((run.fingerprint, run.config["seed"]), found).results
         if first is not run:
             logger.warning("%s repeats %s, and is left out.", run.folder, first.folder)
+            why = f"It has the settings, data and seed of {first.folder}."
+            copies.append(Failure(str(run.folder), label, why))
 
     variants = []
     for label, by_settings in alike.items():
@@ -68,7 +72,7 @@ def variants_of(runs: Sequence[Found]) -> list[Variant]:
         for layer, repeats in zip(layers, by_settings.values(), strict=True):
             told = ", ".join(f"{key}={layer.get(key, 'unset')}" for key in keys)
             variants.append(Variant(label, told, layer, repeats))
-    return variants
+    return variants, copies
 
 
 def _telling_keys(layers: Sequence[Layer]) -> list[str]:

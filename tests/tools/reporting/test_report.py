@@ -13,27 +13,10 @@ from hypothesis import strategies as st
 from scipy.stats import ttest_rel
 
 import dst_cl
-from dst_cl import Estimate, InputError, Protocol, Results
+from dst_cl import Estimate, InputError, Protocol
 from dst_cl.model.storage.atomic import write_json
+from fakes import RUN, fake, fakes
 from support import FIXTURES
-
-RUN = FIXTURES / "comparison" / "emr" / "seed-0"
-
-
-def fake(folder, jga=50.0, method="emr", seed=0, config=None, **changes):
-    """A real run's results, with chosen figures."""
-    real = Results.load(RUN)
-    settings = {**real.config, "seed": seed, "method": {"name": method}, **(config or {})}
-    results = evolve(real, config=settings, whole_jga=jga, **changes)
-    write_json(Path(folder) / "results.json", results.to_dict())
-
-
-def fakes(**by_method):
-    for method, figures in by_method.items():
-        for seed, jga in enumerate(figures):
-            if jga is not None:
-                fake(f"runs/{method}{seed}", jga, method, seed)
-    return dst_cl.report("runs", metrics="whole_jga")
 
 
 class TestEstimate:
@@ -67,7 +50,7 @@ class TestTables:
         summary = fakes(a=[10, 30, 50], b=[12, 33, 54])
         assert summary.markdown().split("\n\n")[1::2] == [
             "| Variant | Runs | Whole JGA |\n| --- | ---: | ---: |\n"
-            "| a | 3 | 30.00 ± 20.00 |\n| b | 3 | 33.00 ± 21.00 |",
+            "| a | 3 | 30.00 ± 20.00 |\n| b | 3 | **33.00 ± 21.00** |",
             "| Variant | Minus | Pairs | Whole JGA |\n| --- | --- | ---: | ---: |\n"
             "| b | a | 3 | +3.00\\* [0.52, 5.48] |",
         ]

@@ -4,8 +4,10 @@ import json
 from xml.etree import ElementTree
 
 import pytest
+from attrs import evolve
 
 import dst_cl
+from fakes import RUN, fake
 
 MARKUP = "<script>document.title='run'</script><img src=x.png> $5_$ & 東京"
 TASK, SLOT = "_<b>$x^$", "_<b>$x^$-</text>東"
@@ -73,3 +75,23 @@ def test_the_page_stands_alone_fits_and_keeps_text_as_text(folder, browser, widt
     boxes = [plot.bounding_box() for plot in page.locator("figure svg").all()]
     assert len(boxes) == 10
     assert all(box["width"] > 100 and box["height"] > 40 for box in boxes)
+
+
+def test_paper_holds_every_column_and_matrix(browser):
+    real, tasks = dst_cl.Results.load(RUN), [f"restaurants_{n}-events_{n}" for n in range(15)]
+    steps = [
+        evolve(real.steps[0], task=task, per_task=dict.fromkeys(tasks[:count], 99.0 - count))
+        for count, task in enumerate(tasks, 1)
+    ]
+    tasks_shown = [f"{task}<i>" for task in tasks]
+    for method in ("a", "b"):
+        scores = dict.fromkeys(tasks_shown, real.scores)
+        fake(f"runs/{method}", method=method, steps=steps, task_scores=scores)
+    summary = dst_cl.report("runs", metrics="whole_jga,task_jga")
+    page = browser.new_page(viewport={"width": 700, "height": 1000})  # A4, within its margins.
+    page.goto(summary.report.absolute().as_uri())
+    page.emulate_media(media="print")
+    assert page.locator("figure:visible", has_text="After learning").count() == 2
+    assert all(page.locator("th:visible", has_text=task).count() == 2 for task in tasks_shown)
+    boxes = [each.bounding_box() for each in page.locator(":is(table, svg):visible").all()]
+    assert max(box["x"] + box["width"] for box in boxes) <= 700
