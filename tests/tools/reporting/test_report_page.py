@@ -83,15 +83,14 @@ def test_paper_holds_every_column_and_matrix(browser):
         evolve(real.steps[0], task=task, per_task=dict.fromkeys(tasks[:count], 99.0 - count))
         for count, task in enumerate(tasks, 1)
     ]
-    tasks_shown = [f"{task}<i>" for task in tasks]
     for method in ("a", "b"):
-        scores = dict.fromkeys(tasks_shown, real.scores)
+        scores = dict.fromkeys(tasks, real.scores)
         fake(f"runs/{method}", method=method, steps=steps, task_scores=scores)
     summary = dst_cl.report("runs", metrics="whole_jga,task_jga")
     page = browser.new_page(viewport={"width": 700, "height": 1000})  # A4, within its margins.
     page.goto(summary.report.absolute().as_uri())
     page.emulate_media(media="print")
     assert page.locator("figure:visible", has_text="After learning").count() == 2
-    assert all(page.locator("th:visible", has_text=task).count() == 2 for task in tasks_shown)
+    assert all(page.locator("th:visible", has_text=task).count() == 2 for task in tasks)
     boxes = [each.bounding_box() for each in page.locator(":is(table, svg):visible").all()]
     assert max(box["x"] + box["width"] for box in boxes) <= 700
