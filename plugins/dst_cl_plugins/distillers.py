@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from attrs import field, frozen
@@ -24,7 +25,23 @@ def soft_cross_entropy(student: Tensor, teacher: Tensor, temperature: float) -> 
 
 def kl_divergence(student: Tensor, teacher: Tensor) -> Tensor:
     """Two [rows, classes] of log-probabilities to KL(teacher ‖ student), [rows]."""
-    return _expectation(teacher.float().exp(), teacher.float() - student.float())
+    rows: Tensor = _Divergence.apply(student.float(), teacher.float())  # type: ignore[no-untyped-call]
+    return rows
+
+
+class _Divergence(torch.autograd.Function):
+    """Rows are as wide as a vocabulary, and autograd would pass over them twice as often."""
+
+    @staticmethod
+    def forward(ctx: Any, student: Tensor, teacher: Tensor) -> Tensor:
+        probabilities = teacher.softmax(dim=1)
+        ctx.save_for_backward(probabilities)
+        # A class that the teacher rules out gives zero times infinity, and counts for nothing.
+        return (teacher - student).mul_(probabilities).nansum(dim=1)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return ctx.saved_tensors[0] * -gradient[:, None], None
 
 
 def _expectation(probabilities: Tensor, values: Tensor) -> Tensor:

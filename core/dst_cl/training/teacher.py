@@ -75,7 +75,7 @@ class Teacher:
                 return None  # Words that can only be copied make a batch's rows wider.
             joined = to_device(_joined(held, rows.slot_names), rows.values.device)
             places = _order(joined)[_order(rows).argsort()]
-            recalled[name] = evolve(rows, values=joined.values[places])
+            recalled[name] = evolve(rows, values=joined.values.index_select(0, places))
         return recalled
 
 

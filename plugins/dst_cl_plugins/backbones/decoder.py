@@ -1,6 +1,7 @@
 """The GRU decoder with a copy mechanism that spells out values in both SOM-DST and TRADE."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import torch
 from attrs import frozen
@@ -29,6 +30,9 @@ class Prompt:
     copy_only_words: int = 0
     continuation_bias: float = 0.0
     """Added to the attention score of each source token that follows the token just fed."""
+    few_values: bool = False
+    """Whether a CPU should keep all but the vocabulary's product in fp32. In bf16 it compiles a
+    kernel for each new shape, which takes longer than a small product does."""
 
 
 @frozen(eq=False)
@@ -136,25 +140,30 @@ class Decoder(nn.Module):
         """`tokens` holds the token that each of `inputs` embeds, or -1 if it embeds none."""
         values, steps, width = inputs.shape
         sources, length = prompt.ids.shape
-        share = values // max(sources, 1)
-        states = inputs
-        if values:  # cuDNN refuses an empty batch.
-            states, last = run_gru(self.gru, inputs, hidden[None])
-            hidden = last[0]
-        states = self.adapter_site(states)
-        scores = (states.reshape(sources, share * steps, width) @ prompt.states.mT).float()
-        if prompt.continuation_bias and tokens is not None:
-            follows = tokens.reshape(sources, share * steps, 1) == prompt.ids[:, None, :-1]
-            scores = scores + pad(follows * prompt.continuation_bias, (1, 0))
-        log_attention = scores.masked_fill(prompt.padding[:, None], IMPOSSIBLE).log_softmax(2)
-        context = (log_attention.exp() @ prompt.states).view(values, steps, width)
+        share, source = values // max(sources, 1), prompt.states
+        fp32 = prompt.few_values and inputs.is_cpu
+        if fp32:
+            inputs, source = inputs.float(), source.float()
+        with torch.autocast("cpu", enabled=False) if fp32 else nullcontext():
+            states = inputs
+            if values:  # cuDNN refuses an empty batch.
+                states, last = run_gru(self.gru, inputs, hidden[None])
+                hidden = last[0]
+            states = self.adapter_site(states)
+            scores = (states.reshape(sources, share * steps, width) @ source.mT).float()
+            if prompt.continuation_bias and tokens is not None:
+                follows = tokens.reshape(sources, share * steps, 1) == prompt.ids[:, None, :-1]
+                scores = scores + pad(follows * prompt.continuation_bias, (1, 0))
+            log_attention = scores.masked_fill(prompt.padding[:, None], IMPOSSIBLE).log_softmax(2)
+            context = (log_attention.exp() @ source).view(values, steps, width)
+            gate = self.gate(torch.cat([inputs, states, context], dim=2)[kept]).squeeze(1)
 
         # Only now do rows become as wide as the vocabulary, so padding never does.
         mixture = Mixture(
             prompt.unembed(self.narrow(states[kept])),
             log_attention.view(values, steps, length)[kept],
             prompt.ids[kept[0] // max(share, 1)],
-            self.gate(torch.cat([inputs, states, context], dim=2)[kept]).squeeze(1),
+            gate,
             prompt.copy_only_words,
         )
         return Steps(states[kept], mixture, context[:, 0], hidden)

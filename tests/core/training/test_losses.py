@@ -8,6 +8,7 @@ from dst_cl.testing import DistillerContract
 from dst_cl.training.gradients import total
 from dst_cl.training.teacher import teacher_from
 from dst_cl_plugins.backbones.pointer_generator import IMPOSSIBLE, Mixture
+from dst_cl_plugins.distillers import kl_divergence
 from support import batch_of, grown, said
 
 DISTILLERS = {entry.name: entry.component for entry in Registry.installed().entries("distiller")}
@@ -81,6 +82,25 @@ def test_the_mixture_of_generating_and_copying():
     assert quarter.log_probs().exp()[0].tolist() == pytest.approx(expected)
     singly = [quarter.log_probs_of(torch.tensor([token])).exp().item() for token in range(4)]
     assert singly == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("copy_only_words", [0, 2])
+def test_the_written_out_gradients_of_gpd_are_autograds(copy_only_words):
+    """Twelve source tokens among six words must repeat."""
+    torch.manual_seed(0)
+    inputs = [torch.randn(shape, requires_grad=True) for shape in ((3, 6), (3, 12), (3,))]
+    logits, scores, gate = inputs
+    source = torch.randint(6 + copy_only_words, (3, 12))
+    teacher, weights = torch.randn(3, 6 + copy_only_words).log_softmax(1), torch.randn(3)
+
+    def outcome(divergence):
+        rows = divergence(Mixture(logits, scores.log_softmax(1), source, gate, copy_only_words))
+        return rows, *torch.autograd.grad(rows @ weights, inputs)
+
+    torch.testing.assert_close(
+        outcome(lambda each: kl_divergence(each.log_probs(), teacher)),
+        outcome(lambda each: (teacher.exp() * (teacher - (each.probs() + 1e-20).log())).sum(1)),
+    )
 
 
 @pytest.mark.parametrize(("logit", "token"), [(-1e4, 2), (1e4, 3)])

@@ -356,6 +356,7 @@ class SomDst(Backbone):
             embed=self._embed,
             unembed=self._unembed,
             continuation_bias=self.options.continuation_bias,
+            few_values=self.options.fast_cpu,
         )
 
     def _spell(self, decoded: Decoded, source: EncoderInput, history: Sequence[Utterances]) -> str:
