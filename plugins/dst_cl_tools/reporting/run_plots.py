@@ -42,8 +42,9 @@ def _matrix(history: History, variant: str, number: int) -> Plot:
     axes = new_axes(side * len(steps), min(side, 0.24) * len(tasks))
     edges = ([place - 0.5 for place in range(len(each) + 1)] for each in (steps, tasks))
     mesh = axes.pcolormesh(*edges, cells, cmap="Blues", vmin=0, vmax=100, ec="white", lw=0.5)
-    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    axes.set_xticks(range(len(steps)), map(printable, steps), **slanted)
+    axes.set_xticks(
+        range(len(steps)), map(printable, steps), rotation=45, ha="right", rotation_mode="anchor"
+    )
     axes.set_yticks(range(len(tasks)), map(printable, tasks))
     axes.set(xlabel="After learning", ylabel="Scored on", ylim=(len(tasks) - 0.5, -0.5))
     _unframed(axes)
