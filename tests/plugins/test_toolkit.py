@@ -129,3 +129,33 @@ def test_a_copy_of_a_model_flattens_its_recurrent_weights(monkeypatch):
     monkeypatch.setattr(torch.nn.GRU, "flatten_parameters", lambda gru: flattened.append(gru))
     twin = copy.deepcopy(model)
     assert {*flattened} == {twin.encoder.forwards, twin.encoder.backwards, twin.decoder.gru}
+
+
+def test_a_hub_models_revision_is_chosen_and_recorded(encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    default, old, new = (
+        SomDst().options.encoder,
+        "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+        "f" * 40,
+    )
+    for name in ("some/model", default):
+        cached = tmp_path / f"models--{name.replace('/', '--')}"
+        (cached / "refs").mkdir(parents=True)
+        for shift, (branch, commit) in enumerate({"v1": old, "main": new}.items()):
+            (cached / "refs" / branch).write_text(commit)
+            model = transformers.AutoModel.from_pretrained(encoder)
+            model.pooler.dense.bias.data.fill_(shift)
+            model.save_pretrained(shutil.copytree(encoder, cached / "snapshots" / commit))
+
+    cases = {"some/model": new, "some/model@v1": old, f"some/model@{old}": old}
+    for source, commit in (cases | {default: old, f"{default}@main": new}).items():
+        model = Pretrained.encoder(source, "any").load_model()
+        assert model.pooler.dense.bias[0] == (commit == new)
+        model.save_pretrained("saved")
+        recorded = json.loads(Path("saved/config.json").read_text())["hub_source"]
+        assert recorded == f"{source.partition('@')[0]}@{commit}"
+    with pytest.raises(InputError, match="some/model@v2"):
+        Pretrained.encoder("some/model@v2", "any")
+    shutil.copytree(encoder, "folder@v1")
+    assert not hasattr(Pretrained.encoder("folder@v1", "any").config, "hub_source")

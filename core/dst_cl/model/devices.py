@@ -1,6 +1,7 @@
 """Where training runs, and in which precision."""
 
 import ctypes
+import os
 import platform
 import re
 from collections.abc import Iterator
@@ -13,6 +14,11 @@ from attrs import frozen
 from dst_cl.errors import InputError, TrainingError, is_out_of_memory, unknown
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+if hasattr(os, "register_at_fork"):
+    # A forked child inherits GNU OpenMP's pool without its threads, and would wait for them for
+    # ever. PyTorch's own data workers avoid that in the same way.
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 def choose_device(name: str) -> torch.device:

@@ -10,6 +10,10 @@ from attrs import evolve, frozen
 from dst_cl import InputError
 from dst_cl_plugins.toolkit.loading import loading_pretrained
 
+_PINNED = {"sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"}
+"""The commit that a default's bare name stands for. The shipped starters were trained on it."""
+_NAME = "pretrained_model_name_or_path"
+
 
 @frozen(eq=False)
 class Pretrained:
@@ -17,6 +21,8 @@ class Pretrained:
 
     A `str` source is a name or folder that the user gave. A `Path` is a folder that a backbone
     saved, which is never looked for on the hub. Every failure is an `InputError`.
+
+    A name may end in `@REVISION`. The configuration's `hub_source` records `NAME@COMMIT`.
     """
 
     source: str | Path
@@ -30,7 +36,7 @@ class Pretrained:
             config = _config(source)
             if config.is_encoder_decoder:
                 raise ValueError(f"{backbone} needs an encoder alone, of the BERT family.")
-            tokenizer = _tokenizer(source, backbone)
+            tokenizer = _tokenizer(_place(source, config), backbone)
             if None in (tokenizer.cls_token_id, tokenizer.sep_token_id, tokenizer.pad_token_id):
                 raise ValueError(
                     f"{backbone} needs an encoder of the BERT family, with [CLS] and [SEP]."
@@ -45,7 +51,7 @@ class Pretrained:
             config = _config(source)
             if not config.is_encoder_decoder:
                 raise ValueError(f"{backbone} needs a sequence-to-sequence model.")
-            tokenizer = _tokenizer(source, backbone)
+            tokenizer = _tokenizer(_place(source, config), backbone)
             if None in (tokenizer.eos_token_id, tokenizer.pad_token_id):
                 raise ValueError(f"{backbone} needs a tokenizer with end and padding tokens.")
             # bart-large-cnn has no embedding for its last token, which is a special one.
@@ -87,10 +93,11 @@ class Pretrained:
         saved = isinstance(self.source, Path)
         with loading_pretrained(self.source):
             model, report = self._auto_class().from_pretrained(
-                self.source,
+                **_place(self.source, self.config),
                 config=self.config,
                 dtype=torch.float32,
-                local_files_only=saved,
+                # A mapped file that is overwritten, as by `cp`, would kill the process with SIGBUS.
+                disable_mmap=True,
                 output_loading_info=True,
             )
             if saved and report["missing_keys"]:
@@ -110,16 +117,43 @@ class Pretrained:
         return AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else AutoModel
 
 
+def located(source: str | Path) -> dict[str, Any]:
+    """Return the arguments with which `from_pretrained` opens a folder, or one commit of a name."""
+    from transformers.utils.hub import cached_file
+
+    if _is_folder(source):
+        return {_NAME: source, "local_files_only": True}
+    name, _, revision = str(source).partition("@")
+    # The hub's cache keeps the files of each commit in a folder of that name.
+    file = cached_file(name, "config.json", revision=revision or _PINNED.get(name))
+    if file is None:
+        raise ValueError("it has no config.json.")
+    return {_NAME: name, "revision": Path(file).parent.name}
+
+
+def _is_folder(source: str | Path) -> bool:
+    return isinstance(source, Path) or Path(source).is_dir()
+
+
+def _place(source: str | Path, config: Any) -> dict[str, Any]:
+    """All files come from the configuration's commit, even if the branch has moved since."""
+    return located(source if _is_folder(source) else config.hub_source)
+
+
 def _config(source: str | Path) -> Any:
     from transformers import AutoConfig
 
-    return AutoConfig.from_pretrained(source, local_files_only=isinstance(source, Path))
+    place = located(source)
+    config = AutoConfig.from_pretrained(**place)
+    if "revision" in place:
+        config.hub_source = f"{place[_NAME]}@{place['revision']}"
+    return config
 
 
-def _tokenizer(source: str | Path, backbone: str) -> Any:
+def _tokenizer(place: dict[str, Any], backbone: str) -> Any:
     from transformers import AutoTokenizer
 
-    tokenizer = AutoTokenizer.from_pretrained(source, local_files_only=isinstance(source, Path))
+    tokenizer = AutoTokenizer.from_pretrained(**place)
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise ValueError(
             f"{backbone} needs a tokenizer that tells where each token stands in the text "

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from dst_cl import InputError, reading
 from dst_cl_plugins.toolkit.loading import loading_pretrained
+from dst_cl_plugins.toolkit.pretrained import located
 
 VECTOR_SCALE = 0.2
 _WORD_SHARE = 0.75
@@ -95,8 +96,9 @@ def _from_word_pieces(name: str, words: Sequence[str], most: int) -> tuple[int, 
     from transformers import AutoModel, AutoTokenizer
 
     with loading_pretrained(name), torch.random.fork_rng(devices=[]):
-        tokenizer = AutoTokenizer.from_pretrained(name)
-        table = AutoModel.from_pretrained(name).get_input_embeddings().weight.detach().double()
+        place = located(name)
+        tokenizer = AutoTokenizer.from_pretrained(**place)
+        table = AutoModel.from_pretrained(**place).get_input_embeddings().weight.detach().double()
     table -= table.mean(dim=0)
     axes = torch.linalg.eigh(table.T @ table).eigenvectors.flip(1)[:, :most]
     # An axis's sign is arbitrary, and must be the same when a later task adds words.

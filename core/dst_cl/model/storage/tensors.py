@@ -32,7 +32,8 @@ def save_weights(
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     try:
-        with reading(path, "saved state"), safe_open(path, "pt") as file:
+        # A mapped file that is overwritten, as by `cp`, would kill the process with SIGBUS.
+        with reading(path, "saved state"), safe_open(path, "pt", backend="pread") as file:
             yield file
     except SafetensorError as error:
         raise InputError(f"{path}: damaged: {error}.") from error
