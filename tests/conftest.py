@@ -182,3 +182,10 @@ def browser():
         (pytest.fail if os.environ.get("DST_CL_NEEDS_BROWSER") else pytest.skip)("No Chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=offline)
+
+
+@pytest.fixture(scope="session")
+def clinic_model(tmp_path_factory):
+    from clinic import save_model
+
+    return save_model(tmp_path_factory.mktemp("clinic") / "model")

@@ -19,3 +19,4 @@ from dst_cl.data.slot_names import SlotNames as SlotNames
 from dst_cl.data.streams import slots_of as slots_of
 from dst_cl.data.streams import value_digest as value_digest
 from dst_cl.data.user_tasks import with_known_slot_names as with_known_slot_names
+from dst_cl.data.validation import validator as validator

@@ -14,7 +14,7 @@ _PATTERN_SECONDS = 0.1
 
 
 def validator(schema: Json) -> Callable[[Any], bool]:
-    """Return a function that says whether a value is valid under `schema`, which has no `$ref`."""
+    """Return a function that says whether a value is valid under `schema`. It fetches nothing."""
     is_valid: Callable[[Any], bool] = _validator_class()(schema).is_valid
     return is_valid
 
@@ -23,6 +23,7 @@ def validator(schema: Json) -> Callable[[Any], bool]:
 def _validator_class() -> Callable[[Json], Any]:
     # The import takes a fifth of a second, and many schemas have nothing to check.
     from jsonschema import Draft202012Validator, FormatChecker, ValidationError, validators
+    from referencing import Registry
 
     def pattern(_: Any, expression: str, value: Any, __: Json) -> Iterator[ValidationError]:
         if isinstance(value, str) and not _matches(expression, value):
@@ -37,7 +38,9 @@ def _validator_class() -> Callable[[Json], Any]:
 
     keywords = {"pattern": pattern, "multipleOf": multiple_of}
     extended = validators.extend(Draft202012Validator, keywords)
-    return lambda schema: extended(schema, format_checker=FormatChecker(CHECKED_FORMATS))
+    formats = FormatChecker(CHECKED_FORMATS)
+    # With no registry of its own, jsonschema would fetch whatever a `$ref` names.
+    return lambda schema: extended(schema, format_checker=formats, registry=Registry())
 
 
 def _matches(expression: str, text: str) -> bool:

@@ -55,7 +55,8 @@ def _turns(record: Json, known: Known, where: str) -> list[dict[str, Any]]:
     exchanges = _exchanges(map(read_message, _messages(record)))
     turns = [_turn(each, known, where) for each in exchanges]
     for earlier, turn in zip(exchanges, turns[1:], strict=False):
-        turn["finished"] = _called(earlier, known)
+        # A call that may not be learned from was made all the same.
+        turn["finished"] = _called((c for reply in earlier.replies for c in reply.calls), known)
     if _offers_all(record, exchanges, known):
         for turn in turns[_idle(exchanges)]:
             turn["function"] = None
@@ -95,15 +96,15 @@ def _turn(exchange: _Exchange, known: Known, where: str) -> dict[str, Any]:
             labels[domain] = state
     state = {slot: text for each in labels.values() for slot, text in each.items()}
     turn = {"system": exchange.system, "user": exchange.user, "state": state}
-    called = _called(exchange, known)
+    called = _called(exchange.calls, known)
     # Where several functions were called, the log does not say which one the user asked for.
     return (
         turn | {"labelled": sorted(labels)} | ({"function": called[0]} if len(called) == 1 else {})
     )
 
 
-def _called(exchange: _Exchange, known: Known) -> list[str]:
-    domains = (known.domain(call.name) for call in exchange.calls if call.name)
+def _called(calls: Iterable[ToolCall], known: Known) -> list[str]:
+    domains = (known.domain(call.name) for call in calls if call.name)
     return [*dict.fromkeys(filter(None, domains))]
 
 

@@ -15,7 +15,10 @@ _CHARACTERS_IN_A_TURN = 300
 
 @frozen
 class Prefix:
-    """A conversation up to one of its turns, before that turn's edits."""
+    """A conversation up to one of its turns, before the actions that follow it.
+
+    Times are no part of it: they change how values are typed, but not what the model reads.
+    """
 
     digest: bytes
     size: int
@@ -24,13 +27,12 @@ class Prefix:
 
 def prefixes_of(transcript: Transcript) -> list[Prefix]:
     chain = hashlib.sha256(json.dumps(sorted({*(transcript.domains or ())})).encode())
-    prefixes, edits = [], transcript.set
-    for turn in transcript.turns:
+    prefixes = []
+    for before, turn in zip(transcript.actions, transcript.turns, strict=False):
         system = turn.system or ""
-        chain.update(json.dumps([edits or {}, system, turn.user], sort_keys=True).encode())
+        chain.update(json.dumps([before.key(), system, turn.user], sort_keys=True).encode())
         size = 1 + (len(system) + len(turn.user)) // _CHARACTERS_IN_A_TURN
         prefixes.append(Prefix(chain.digest(), size))
-        edits = turn.set
     return prefixes
 
 

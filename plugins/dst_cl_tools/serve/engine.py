@@ -1,6 +1,6 @@
-"""Continuous batching: each pass of the model takes the waiting conversations one turn on.
+"""Continuous batching: each pass of the model takes some waiting conversations one turn on.
 
-The queue and the cache belong to the event loop, so they need no lock. The model has a thread of
+The queues and the cache belong to the event loop, so they need no lock. The model has a thread of
 its own, so that requests are read and refused while it works.
 """
 
@@ -8,68 +8,38 @@ import asyncio
 import logging
 import traceback
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
+from typing import Any, TypeVar
 
 from attrs import define
 
-from dst_cl import Conversation, Exchange, InputError
-from dst_cl.model import zoned
-from dst_cl_tools.serve.cache import Prefix, prefixes_of
+from dst_cl import Conversation, InputError
+from dst_cl_tools.serve.cache import prefixes_of
 from dst_cl_tools.serve.limits import Limits
-from dst_cl_tools.serve.messages import Answer, Edits, Transcript
+from dst_cl_tools.serve.messages import Actions, Transcript
 from dst_cl_tools.serve.metrics import Metrics
 from dst_cl_tools.serve.models import Model, ModelFolder
+from dst_cl_tools.serve.refusals import RefusalError
+from dst_cl_tools.serve.replay import Replay
 
 logger = logging.getLogger(__name__)
 
-
-class BusyError(Exception):
-    """The queue is full."""
-
-
-class ModelError(Exception):
-    """The model failed on a conversation."""
+T = TypeVar("T")
+_REQUESTS_TO_FILL_THE_QUEUE = 64
 
 
 @define(eq=False)
 class _Job:
-    model: Model
-    transcript: Transcript
-    times: list[datetime]
-    prefixes: list[Prefix]
-    history: list[Conversation]
-    """The empty conversation, and then the one after each turn that is done, without its edits."""
-    future: asyncio.Future[Answer]
-    outcome: Answer | ModelError | None = None
+    replay: Replay
+    conclude: Callable[[Replay], Any]
+    future: asyncio.Future[Any]
+    outcome: Any = None
 
     @property
-    def done(self) -> int:
-        return len(self.history) - 1
-
-    @property
-    def remaining(self) -> int:
-        return len(self.transcript.turns) - self.done
-
-    def after(self, turns: int) -> Conversation:
-        """A copy of the conversation after so many turns, with the edits that follow them."""
-        conversation = self.history[turns].fork()
-        edits = self.transcript.turns[turns - 1].set if turns else self.transcript.set
-        _edit(self.model, conversation, edits)
-        return conversation
-
-    def answer(self) -> Answer:
-        conversation = self.after(self.done).retimed(self.times)
-        state, before = conversation.state, self.after(self.done - 1).state if self.done else {}
-        return Answer(
-            state=state,
-            values=conversation.values,
-            confidence=conversation.confidence,
-            changed=sorted(slot for slot in state | before if state.get(slot) != before.get(slot)),
-            truncated=conversation.truncated,
-            model=self.model.digest,
-        )
+    def size(self) -> int:
+        """What its next turn adds to a pass."""
+        return self.replay.prefixes[self.replay.done].size if self.replay.remaining else 1
 
 
 class Engine:
@@ -78,74 +48,91 @@ class Engine:
         self.limits = limits
         self.model = folder.load(limits.cache_turns)
         self.metrics = Metrics()
-        self._waiting: deque[_Job] = deque()
+        # The two take passes in turn, so that the usual request never waits behind long histories.
+        self._short: deque[_Job] = deque()
+        self._long: deque[_Job] = deque()
         self._queued = 0
         self._arrived = asyncio.Event()
         self.metrics.model.info({"digest": self.model.digest})
         self.metrics.queued.set_function(lambda: self._queued)
         self.metrics.cached.set_function(lambda: self.model.cache.size)
 
-    async def track(self, transcript: Transcript) -> Answer:
-        model, turns = self.model, transcript.turns
-        if len(turns) > self.limits.max_turns:
-            raise InputError(
-                f"turns: {len(turns)} turns, and the limit is {self.limits.max_turns}."
-            )
-        if not (turns or transcript.set):
-            raise InputError("turns: there must be one turn or more.")
-        now = zoned(transcript.now, transcript.zone)
-        stamps = [(transcript.at, transcript.zone), *((turn.at, turn.zone) for turn in turns)]
-        times = [zoned(at, zone) if at else now for at, zone in stamps]
-        domains = model.tracker.names.current_domains(transcript.domains or (), model.tracker.slots)
-        empty = model.empty(domains)
-        prefixes = prefixes_of(transcript)
-        known = model.cache.get(prefixes)
-        trial = empty.fork()
-        for edits in [transcript.set, *(turn.set for turn in turns)][len(known) :]:
-            _edit(model, trial, edits)  # Bad input is refused before any work is done.
+    async def track(
+        self, model: Model, transcript: Transcript, conclude: Callable[[Replay], T]
+    ) -> T:
+        """Track a transcript, and return what `conclude` makes of it in the model's thread.
 
-        future = asyncio.get_running_loop().create_future()
-        job = _Job(model, transcript, times, prefixes, [empty, *known], future)
-        cost = max(job.remaining, 1)
-        if self._queued and self._queued + cost > self.limits.max_queue:
-            raise BusyError(f"The queue of {self.limits.max_queue} turns is full. Try again soon.")
-        self.metrics.reused.inc(len(known))
+        Once this is cancelled, no further turn is read.
+        """
+        replay = await self._checked(model, transcript)
+        limit = self.limits.max_queue
+        cost = max(min(replay.remaining, limit // _REQUESTS_TO_FILL_THE_QUEUE), 1)
+        if self._queued + cost > limit:
+            cause = f"The queue of {limit} turns is full. Try again soon."
+            raise RefusalError(503, cause, {"Retry-After": "1"})
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self.metrics.reused.inc(replay.done)
         self._queued += cost
-        self._waiting.append(job)
-        self._arrived.set()
+        self._enqueue(_Job(replay, conclude, future))
         try:
-            return await job.future
+            return await future
         finally:
             self._queued -= cost
 
+    async def _checked(self, model: Model, transcript: Transcript) -> Replay:
+        """Bad input is refused before any turn is read."""
+        if (turns := len(transcript.turns)) > self.limits.max_turns:
+            cause = f"The conversation has {turns} turns, and the limit is {self.limits.max_turns}."
+            raise InputError(cause)
+        if not (turns or transcript.set):
+            raise InputError("turns: there must be one turn or more.")
+        prefixes = prefixes_of(transcript)
+        known = model.cache.get(prefixes)
+        unseen = [each for each in transcript.actions[len(known) :] if each.key()]
+        if transcript.domains or unseen:
+            empty = await asyncio.to_thread(_tried, model, transcript.domains or (), unseen)
+        else:
+            empty = model.empty(())
+        return Replay(model, transcript, prefixes, transcript.times(), [empty, *known])
+
+    def _enqueue(self, job: _Job) -> None:
+        (self._long if job.replay.remaining > 1 else self._short).append(job)
+        self._arrived.set()
+
     async def run(self) -> None:
-        """Answer the queue until cancelled."""
+        """Answer the queues until cancelled."""
         with ThreadPoolExecutor(1, thread_name_prefix="model") as thread:
             while True:
                 await self._arrived.wait()
                 self._arrived.clear()
-                while self._waiting:
-                    await self._pass(thread)
+                while self._short or self._long:
+                    for queue in (self._short, self._long):
+                        if batch := self._take(queue):
+                            await self._pass(batch, thread)
 
-    async def _pass(self, thread: ThreadPoolExecutor) -> None:
-        batch = [self._waiting.popleft()]
-        while self._waiting and len(batch) < self.limits.max_batch:
-            if self._waiting[0].model is not batch[0].model:
-                break
-            batch.append(self._waiting.popleft())
-        if turns := sum(job.remaining > 0 for job in batch):
+    def _take(self, queue: deque[_Job]) -> list[_Job]:
+        batch: list[_Job] = []
+        room = self.limits.max_batch
+        while queue and room > 0 and (not batch or queue[0].replay.model is batch[0].replay.model):
+            if (job := queue.popleft()).future.cancelled():
+                _keep(job.replay)  # A client that timed out gets further at its next try.
+            else:
+                batch.append(job)
+                room -= job.size
+        return batch
+
+    async def _pass(self, batch: Sequence[_Job], thread: ThreadPoolExecutor) -> None:
+        if turns := sum(job.replay.remaining > 0 for job in batch):
             self.metrics.tracked.inc(turns)
             self.metrics.batches.observe(turns)
         await asyncio.get_running_loop().run_in_executor(thread, _advance, batch)
         for job in batch:
-            if job.future.cancelled():
-                continue
-            if job.outcome is None:
-                self._waiting.append(job)  # At the back, so that a long history delays nobody.
-            elif isinstance(job.outcome, ModelError):
+            if job.outcome is None or job.future.cancelled():
+                self._enqueue(job)
+            elif isinstance(job.outcome, RefusalError):
                 job.future.set_exception(job.outcome)
             else:
-                job.model.cache.put(job.prefixes, job.history[1:])
+                _keep(job.replay)
                 job.future.set_result(job.outcome)
 
     async def reload(self) -> None:
@@ -165,27 +152,31 @@ class Engine:
             logger.info("Now serving the model %s.", model.digest)
 
 
-def _edit(model: Model, conversation: Conversation, edits: Edits | None) -> None:
-    """Conversations outlive models, so a slot may go by a name that it no longer has."""
+def _keep(replay: Replay) -> None:
+    replay.model.cache.put(replay.prefixes[: replay.done], replay.history[1:])
+
+
+def _tried(model: Model, domains: Sequence[str], actions: Sequence[Actions]) -> Conversation:
+    """Return an empty conversation, once the actions have worked on copies of it."""
     tracker = model.tracker
-    for name, value in (edits or {}).items():
-        if (slot := tracker.names.current(name, tracker.slots)) is not None:
-            conversation.set(slot, value)
+    empty = model.empty(tracker.names.current_domains(domains, tracker.slots))
+    for each in actions:
+        each.apply(tracker, empty.fork())
+    return empty
 
 
 def _advance(batch: Sequence[_Job]) -> None:
     """Take each job one turn on, and give those that are complete their outcome."""
     try:
-        if behind := [job for job in batch if job.remaining]:
-            conversations = [job.after(job.done) for job in behind]
-            turns = [job.transcript.turns[job.done] for job in behind]
-            exchanges = [Exchange(system=turn.system or "", user=turn.user) for turn in turns]
-            batch[0].model.tracker.feed_many(conversations, exchanges)
-            for job, conversation in zip(behind, conversations, strict=True):
-                job.history.append(conversation)
+        if behind := [job.replay for job in batch if job.replay.remaining]:
+            conversations = [each.after(each.done) for each in behind]
+            exchanges = [each.next_exchange for each in behind]
+            behind[0].model.tracker.feed_many(conversations, exchanges)
+            for replay, conversation in zip(behind, conversations, strict=True):
+                replay.history.append(conversation)
         for job in batch:
-            if not job.remaining:
-                job.outcome = job.answer()
+            if not job.replay.remaining:
+                job.outcome = job.conclude(job.replay)
     except Exception as error:
         if len(batch) > 1:
             for job in batch:  # One by one, so that only the culprit fails.
@@ -194,4 +185,4 @@ def _advance(batch: Sequence[_Job]) -> None:
         # The error's message is left out, since it may quote the user.
         frames = "".join(traceback.format_tb(error.__traceback__))
         logger.error("The model raised %s at:\n%s", type(error).__name__, frames)
-        batch[0].outcome = ModelError("The model failed. The server's log says where.")
+        batch[0].outcome = RefusalError(500, "The model failed. The server's log says where.")

@@ -28,7 +28,32 @@ class Metrics:
         )
         self.queued = Gauge("dst_cl_queued_turns", "Turns that wait.", registry=registry)
         self.cached = Gauge("dst_cl_cached_turns", "Turns in the cache.", registry=registry)
-        self.reloads = Counter(
-            "dst_cl_reloads", "Attempts to take up a new model.", ["result"], registry=registry
+        self.reloads = self._counter("reloads", "Attempts at a new model.", "done", "failed")
+        self.chats = Counter(
+            "dst_cl_chat_requests",
+            "Chat requests, by who answered and by the tracker's verdict.",
+            ["by", "verdict"],
+            registry=registry,
+        )
+        self.shadow = self._counter(
+            "shadow", "What the tracker would have done.", "agreed", "disagreed", "handed_over"
+        )
+        self.fallback_failures = self._counter(
+            "fallback_failures",
+            "The fallback's failures.",
+            "refused",
+            "timeout",
+            "unreachable",
+            "broken",
+        )
+        self.recorded = self._counter(
+            "recorded", "Exchanges to record.", "done", "failed", "unreadable"
         )
         self.model = Info("dst_cl_model", "The model that answers.", registry=registry)
+
+    def _counter(self, name: str, meaning: str, *results: str) -> Counter:
+        """Each result has a series from the start, or no alert would see its first rise."""
+        counter = Counter(f"dst_cl_{name}", meaning, ["result"], registry=self.registry)
+        for result in results:
+            counter.labels(result)
+        return counter

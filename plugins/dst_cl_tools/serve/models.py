@@ -3,17 +3,20 @@
 import hashlib
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from pathlib import Path
 
 from attrs import frozen
 
 from dst_cl import Conversation, InputError, Registry, Tracker
+from dst_cl.data import validator
 from dst_cl.model import read_manifest
 from dst_cl_tools.serve.cache import PrefixCache
 
 logger = logging.getLogger(__name__)
+
+_WARMING_CHARACTERS = 100
 
 
 @frozen(eq=False)
@@ -23,6 +26,9 @@ class Model:
     cache: PrefixCache
     empty: Callable[[tuple[str, ...]], Conversation]
     """A conversation with no turns, by its domains. Opening one waits for the running batch."""
+    functions: Mapping[str, str]
+    """Each function's name, by its domain."""
+    needs_domains: bool
 
 
 class ModelFolder:
@@ -51,8 +57,19 @@ class ModelFolder:
                 "The model was trained under scope 'given', where it is told each dialogue's "
                 'domains. A request without "domains" may fill the slots of any domain.'
             )
-        tracker.conversation().feed("Hello")  # A first turn may be slow, so no client gets it.
-        return Model(tracker, digest, PrefixCache(cache_turns), lru_cache(tracker.conversation))
+        cache, empty = PrefixCache(cache_turns), lru_cache(tracker.conversation)
+        _warm_up(tracker, empty(()))
+        return Model(tracker, digest, cache, empty, tracker.functions, tracker.needs_domains)
+
+
+def _warm_up(tracker: Tracker, empty: Conversation) -> None:
+    """Pay for all that a backbone or a parser builds at its first use, so that no client does."""
+    empty.fork().feed("Hello")
+    for domain in tracker.functions:
+        # A backbone may leave a function unread until a turn is about it.
+        request = f"{domain.replace('_', ' ')}. {tracker.schema.domains.get(domain, '')}"
+        tracker.conversation([domain]).feed(request[:_WARMING_CHARACTERS])
+    validator({})  # Its library is slow to import.
 
 
 def _listing(folder: Path) -> list[tuple[Path, int, int]]:

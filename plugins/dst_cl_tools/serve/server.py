@@ -1,6 +1,5 @@
 """Listening, and stopping cleanly."""
 
-import ipaddress
 import logging
 import signal
 import socket
@@ -13,7 +12,8 @@ import uvicorn
 from dst_cl import InputError
 from dst_cl_tools.serve.app import create_app
 from dst_cl_tools.serve.engine import Engine
-from dst_cl_tools.serve.limits import Limits
+from dst_cl_tools.serve.guard import Access, is_loopback
+from dst_cl_tools.serve.limits import ChatSettings, Limits
 from dst_cl_tools.serve.models import ModelFolder
 
 logger = logging.getLogger(__name__)
@@ -30,11 +30,12 @@ def serve(
     *,
     host: str,
     port: int,
-    token: str,
+    access: Access,
     device: str,
     threads: int | None,
     watch: bool,
     limits: Limits,
+    chat: ChatSettings,
 ) -> None:
     # Uvicorn finishes its requests and then raises the signal again, which lands here.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -42,7 +43,7 @@ def serve(
     torch.set_num_threads(threads or max(torch.get_num_threads() - 1, 1))
     engine = Engine(ModelFolder(model, device), limits)
     config = uvicorn.Config(
-        create_app(engine, token, _SECONDS_BETWEEN_LOOKS * watch),
+        create_app(engine, access, chat, _SECONDS_BETWEEN_LOOKS * watch),
         log_level="warning",
         access_log=False,
         server_header=False,
@@ -55,19 +56,12 @@ def serve(
         uvicorn.Server(config).run([listener])
 
 
-def check_exposure(host: str, token: str, insecure: bool) -> None:
-    if not (token or insecure or _is_loopback(host)):
+def check_exposure(host: str, access: Access) -> None:
+    if not (access.token or access.insecure or is_loopback(host)):
         raise InputError(
             f"Other machines may reach '{host}'. Set DST_CL_TOKEN to a secret that clients must "
             "send, or pass --insecure if something else guards the server."
         )
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def listen(host: str, port: int) -> socket.socket:

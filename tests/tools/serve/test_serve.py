@@ -5,19 +5,17 @@ import re
 import shutil
 import subprocess
 import sys
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 import dst_cl
 from dst_cl import InputError, Schema, SlotSchema, Tracker
+from dst_cl_tools.serve.guard import Access
 from dst_cl_tools.serve.server import check_exposure, listen
-from serving import client_of, serving
+from serving import client_of, metric, model_held, serving, wait_until
 from support import DIALOGUES, FIXTURES, MODEL, ROOT
 
 MANUAL = (ROOT / "docs" / "deploying.md").read_text(encoding="utf-8")
@@ -45,39 +43,6 @@ def said(*words):
     return [{"user": each} for each in words]
 
 
-def metric(client, name, **labels):
-    families = text_string_to_metric_families(client.get("/metrics").text)
-    samples = [sample for family in families for sample in family.samples]
-    return sum(s.value for s in samples if (s.name, s.labels) == (f"dst_cl_{name}", labels))
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-
-
-@contextmanager
-def model_held(client, monkeypatch):
-    """The model starts no batch until the block ends. Gives the size of each batch."""
-    backbone, released, sizes = client.engine.model.tracker.backbone, threading.Event(), []
-    usual = backbone.track
-
-    def held(carried, exchanges):
-        sizes.append(len(carried))
-        released.wait(60)
-        if any("poison" in each.user for each in exchanges):
-            raise ValueError(exchanges[-1].user)
-        return usual(carried, exchanges)
-
-    monkeypatch.setattr(backbone, "track", held)
-    try:
-        yield sizes
-    finally:
-        released.set()
-
-
 def test_concurrent_answers_equal_predicts(client):
     def talk(dialogue):
         turns = turns_of(dialogue)
@@ -102,6 +67,12 @@ def test_an_answer_is_what_a_conversation_gives(client):
         "confidence": pytest.approx(conversation.confidence, abs=1e-3),
         "changed": ["taxi-destination", "taxi-people"],
         "truncated": False,
+        "function": "taxi",
+        "turn_confidence": pytest.approx(conversation.turn_confidence, abs=1e-3),
+        "calls": [
+            call.to_dict() | {"confidence": pytest.approx(call.confidence, abs=1e-3)}
+            for call in conversation.calls
+        ],
         "model": client.get("/healthz").json()["model"],
     }
     assert track(client, said("taxi " * 400))["truncated"]
@@ -111,8 +82,8 @@ def test_an_answer_is_what_a_conversation_gives(client):
     ("now", "day"),
     [
         ("2027-03-01T12:00:00", "2027-03-02"),
-        ("2027-06-30T23:30:00-08:00", "2027-07-01"),
         ("20270301", "2027-03-02"),
+        ("2027-06-30T23:30:00-08:00", "2027-07-01"),
         ("9999-12-31T12:00:00", None),
     ],
 )
@@ -174,14 +145,17 @@ def test_turns_are_batched_a_full_queue_refuses_and_a_failure_stays_alone(monkey
         ({"turns": [{"system": "Hi"}]}, 422, "turns.0.user: Field required"),
         ({"turns": [{"user": "Hi", "sytem": ""}]}, 422, "turns.0.sytem"),
         ({"turns": said("\ud83d")}, 422, "turns.0.user"),
-        ({"turns": said("a" * 10_001)}, 422, "10000"),
+        ({"turns": said("a", "a" * 10_001)}, 422, "'user' in turn 2 has 10,001 characters"),
         ({"turns": said("a") * 501}, 422, "the limit is 500"),
         ({"turns": [{"user": "a", "set": {"taxi-peple": "2"}}]}, 422, "Did you mean"),
         ({"turns": [{"user": "a", "set": {"taxi-time": {}}}]}, 422, "turns.0.set.taxi-time: "),
         ({"turns": said("a"), "set": {"taxi-people": float("nan")}}, 422, "set.taxi-people: "),
         ({"turns": said("a"), "domains": ["bus"]}, 422, "Unknown domain 'bus'"),
-        ({"turns": said("a"), "now": "soon"}, 422, "now: "),
         ({"turns": said("a"), "now": "1803902400"}, 422, "now: "),
+        ({"turns": said("a"), "now": "soon"}, 422, "now: Give an ISO time"),
+        ({"turns": [{"user": "a", "at": 20270301}]}, 422, "turns.0.at: Give an ISO time"),
+        ({"turns": [{"user": "a", "at": "2027-03-01", "zone": "Mars"}]}, 422, "zone 'Mars'"),
+        ({"turns": [{"user": "a", "finish": ["taksi"]}]}, 422, "Did you mean"),
         ({"turns": said("a" * 10_000) * 120}, 413, "1,048,576"),
         (iter([b" " * 2**19] * 3), 413, "1,048,576"),
     ],
@@ -200,7 +174,11 @@ def test_the_schema_and_openapi_describe_the_server(client):
     assert (*schema["slots"],) == Tracker.load(MODEL).slots
     assert schema["slots"]["taxi-time"]["type"] == "string"
     document = client.get("/openapi.json").json()
-    assert {*document["paths"]} == {"/v1/track", "/v1/schema", "/healthz", "/metrics"}
+    paths = {"/v1/track", "/v1/chat/completions", "/v1/schema", "/healthz", "/metrics"}
+    assert {*document["paths"]} == paths
+    assert "400" in document["paths"]["/v1/track"]["post"]["responses"]
+    assert client.head("/healthz").status_code == 200
+    assert 'dst_cl_reloads_total{result="failed"} 0.0' in client.get("/metrics").text
     assert document["components"]["schemas"]["Turn"]["required"] == ["user"]
 
 
@@ -230,7 +208,7 @@ def test_another_address_needs_a_token_or_leave(host, cli, monkeypatch):
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "::1", "localhost"])
 def test_loopback_needs_no_token(host):
-    assert check_exposure(host, "", insecure=False) is None
+    assert check_exposure(host, Access()) is None
 
 
 def test_a_taken_port_is_named(client):

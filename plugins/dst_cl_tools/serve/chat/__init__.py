@@ -1,0 +1,1 @@
+"""`/v1/chat/completions`: the tracker makes the calls it is sure of, and hands over the rest."""
