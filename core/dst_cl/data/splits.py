@@ -83,7 +83,8 @@ def _dev_digests(dialogues: Sequence[Dialogue], trained: set[str], reserved: set
         return set()
     count = max(round(_DEV_SHARE * len(spare)), _FEWEST_DEV)
     chosen = {*spare[: min(count, _MOST_DEV)]}
-    # A slot that only the chosen dialogues fill would never be learned.
+    # A slot or a function that only the chosen dialogues have would never be learned.
     withheld = reserved | chosen
-    learned = {slot for d in dialogues if text_digest(d) not in withheld for slot in d.slots}
-    return chosen - {text_digest(each) for each in dialogues if {*each.slots} - learned}
+    names = [(text_digest(each), {*each.slots, *each.functions}) for each in dialogues]
+    learned = {name for digest, own in names if digest not in withheld for name in own}
+    return chosen - {digest for digest, own in names if own - learned}

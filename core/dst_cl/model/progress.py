@@ -186,7 +186,7 @@ class Progress:
                 is_ahead = request is not None and request.chosen is None
                 return is_ahead and edit.value is not None and slot not in after
             if choice and (function not in choice.functions or not request):
-                return after.get(slot) == before.get(slot)
+                return after.get(slot) in (None, before.get(slot), edit.overruled)
             return not edit.is_changed(self.turns, before, after, read_alone)
 
         return {slot: edit for slot, edit in self.holding.items() if holds(slot, edit)}

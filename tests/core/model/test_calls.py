@@ -142,6 +142,14 @@ def test_a_framed_state_that_changes_its_subject_drops_and_moves_nothing():
     assert seen(conversation) == [("ready", {"part": "bell", "day": "2027-03-02"}), ("open", {})]
 
 
+def test_a_set_value_outlasts_a_change_of_subject():
+    conversation = talk("chooser", READY)
+    conversation.set(PART, "chain")
+    conversation.feed("@rent part= day= start=soon")
+    conversation.feed("@rent part=brakes day=friday")
+    assert seen(conversation)[0] == ("ready", {"part": "chain", "day": "2027-03-05"})
+
+
 def test_slots_with_no_domain_make_a_function_that_is_named_after_their_task(write_lines):
     data = write_lines("pizza.jsonl", [{"id": 1, "turns": [{"user": "a", "state": {"size": "a"}}]}])
     registry = registry_with(Literal)
