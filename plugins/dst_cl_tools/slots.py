@@ -1,7 +1,7 @@
 """Renaming and removing the slots of a saved model. Nothing is trained."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from attrs import evolve
@@ -73,20 +73,29 @@ def _rewrite(
 def _redefined(old: Schema, new: Schema, names: Mapping[str, str | None]) -> Schema:
     """Return `new` with calls that take the new names of their functions and arguments."""
     slots, functions = dict(new.slots), dict(new.functions)
-    keys: tuple[dict[str, set[str]], ...] = (defaultdict(set), defaultdict(set))
+    old_keys, new_keys = (_keys(filter(None, each)) for each in (names, names.values()))
     for before, after in names.items():
-        keys[0][domain_of(before)].add(before.partition("-")[2])
-        if after:
-            keys[1][domain_of(after)].add(after.partition("-")[2])
-        if after in slots and after.partition("-")[2] != before.partition("-")[2]:
-            slots[after] = evolve(slots[after], path=(*after.split("-", 1)[-1].split("."),))
+        if after in slots and slots[after].path and _key(after) != _key(before):
+            slots[after] = evolve(slots[after], path=tuple(_key(after).split(".")))
     sources = Renaming(names).by_domain({domain: domain for domain in old.functions})
     for domain, source in sources.items():
         name = functions[domain].name if domain == source else domain
         # The definition knows only its own arguments, so once they differ the slots must say all.
-        is_whole = keys[0][source] == keys[1][domain]
+        is_whole = old_keys[source] == new_keys[domain]
         functions[domain] = FunctionSchema(name, functions[domain].parameters if is_whole else {})
     return Schema(slots, new.domains, functions)
+
+
+def _key(slot: str) -> str:
+    return slot.split("-", 1)[-1]
+
+
+def _keys(slots: Iterable[str]) -> defaultdict[str, set[str]]:
+    """Return the slots' names without their domain, by domain."""
+    keys = defaultdict(set)
+    for slot in slots:
+        keys[domain_of(slot)].add(_key(slot))
+    return keys
 
 
 def _check(changes: Mapping[str, str | None], slots: Sequence[str]) -> None:

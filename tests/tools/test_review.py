@@ -60,11 +60,11 @@ def test_evaluate_and_predict_print_calls(cli, model, write_lines):
 def test_track_shows_the_call_and_finishes_it(model):
     typed = f"{READY}\n/finish rant\n/finish\n@book_Repair\nthanks\n"
     result = CliRunner().invoke(main, ["track", model, "--now", "2027-03-01T12:00"], input=typed)
-    assert [line for line in result.stdout.splitlines() if line[0] in "=b"] == [
-        '= book-Repair (32%): {"part": "bell", "day": "2027-03-05"} is ready (32%)',
+    assert [line for line in result.stdout.splitlines() if line[0] in "*b"] == [
+        '* book-Repair (32%): {"part": "bell", "day": "2027-03-05"} is ready (32%)',
         "book-Repair is done.",
-        "= book-Repair (40%): {} is open (40%), and lacks part, day",
-        "= no function (80%)",
+        "* book-Repair (40%): {} is open (40%), and lacks part, day",
+        "* no function (80%)",
     ]
     assert "Did you mean 'rent'" in result.stderr
 

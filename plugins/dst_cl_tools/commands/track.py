@@ -80,7 +80,7 @@ def _finish(conversation: "dst_cl.Conversation", function: str) -> None:
 
 def _print_call(conversation: "dst_cl.Conversation") -> None:
     function = conversation.function
-    line = f"= {function or 'no function'} ({conversation.turn_confidence:.0%})"
+    line = f"* {function or 'no function'} ({conversation.turn_confidence:.0%})"
     for call in [each for each in conversation.calls if each.name == function][-1:]:
         line += f": {json.dumps(call.arguments, ensure_ascii=False)} is {call.status}"
         line += f" ({call.confidence:.0%})"
