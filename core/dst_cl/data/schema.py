@@ -25,6 +25,8 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 class Parse(Protocol):
+    """A function that types a text, as `parse_with` makes one."""
+
     def __call__(self, text: str, kind: SlotType, /, about: str = "") -> Scalar | None:
         """Return the value of `text`, or None. `about` is the slot's "name: description"."""
 

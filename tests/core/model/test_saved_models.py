@@ -138,7 +138,7 @@ class TestPredict:
     def test_it_streams_and_keeps_nothing(self, tracker):
         endless = (evolve(DIALOGUES[0], id=str(number)) for number in count())
         assert len([*islice(tracker.predict(endless), 300)]) == 300
-        assert tracker.backbone.encoder.for_tracking.bytes == 0
+        assert tracker.backbone.encoder.for_tracking.held.currsize == 0
 
     def test_two_hundred_turns(self, tracker):
         turns = [*DIALOGUES[0].turns, *[DIALOGUES[0].turns[-1]] * 200][:200]

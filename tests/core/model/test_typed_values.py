@@ -112,7 +112,7 @@ def test_predict_and_track_give_typed_values(cli, monkeypatch):
     evolve(Tracker.load(MODEL), schema=dst_cl.Schema(slots)).save("model")
     state = {"taxi-people": "eight", "taxi-time": "next Friday", "taxi-destination": "zoo"}
     answer = dst_cl.Tracked(None, state, dict.fromkeys(state, 0.5))
-    monkeypatch.setattr(Tracker, "_track", lambda _, carried, __: [answer] * len(carried))
+    monkeypatch.setattr(Tracker, "advance", lambda _, carried, __: [answer] * len(carried))
     Path("d.jsonl").write_text(json.dumps(dialogue(1, "Hello")))
 
     line = json.loads(cli("predict", "model", "d.jsonl", "--now", "2027-03-01T12:00").stdout)
