@@ -20,6 +20,12 @@ from transformers import AutoModel, AutoTokenizer
 import dst_cl
 
 
+def use_one_core() -> None:
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    torch.set_num_threads(1)
+
+
 def milliseconds(work: Callable[[], object]) -> float:
     began = time.perf_counter()
     work()
@@ -33,9 +39,7 @@ def milliseconds(work: Callable[[], object]) -> float:
 @click.option("--dialogues", "count", type=click.IntRange(1), default=200, show_default=True)
 @click.option("--encoder", default="sentence-transformers/all-MiniLM-L6-v2", show_default=True)
 def main(model: Path, data: Path, benchmark: str, count: int, encoder: str) -> None:
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    torch.set_num_threads(1)
+    use_one_core()
     tracker = dst_cl.Tracker.load(model, device="cpu")
     dialogues = held_out(data, benchmark, tracker.slots)[:count]
     tokenizer, bare = AutoTokenizer.from_pretrained(encoder), AutoModel.from_pretrained(encoder)

@@ -1,0 +1,146 @@
+"""How many turns get the right function, and how many calls are right, in whole conversations.
+
+python benchmarks/businesses.py [--learn by-function]
+
+It takes the businesses of starter/corpus/dev, which no starter has seen. A language model wrote and
+labelled them. For each, it learns every other conversation, and tracks the rest.
+
+A call is made as the server makes it: the turn opens or changes it, it is ready, and both it and
+the turn have confidence 0.9 or more. One that the user confirms later is not counted. A call is due
+if the turn's labels open or change it, and have all its required arguments. Values match as in
+`people.py`. It prints percentages of all businesses together:
+
+\b
+function    of the turns, those that get the label's main function, or none if it has none
+made_right  of the calls made, those that have the label's function and all its values
+due_made    of the calls due, those made rightly in that turn
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+import click
+from scoring import NOW, SURE, Json, Step, is_same, learned, percent, show, starter_option
+
+import dst_cl
+
+STARTER = Path(__file__).resolve().parents[1] / "starter"
+
+
+def steps_by_function(tools: list[Json], dialogues: list[Json]) -> list[Step]:
+    """Return a step for each function. A dialogue comes with the last function that it needs."""
+    places = {tool["name"]: place for place, tool in enumerate(tools)}
+    steps: list[Step] = [([tool], []) for tool in tools]
+    for dialogue in dialogues:
+        needed = (places[name] for turn in dialogue["turns"] for name in _functions(turn))
+        steps[max(needed, default=0)][1].append(dialogue)
+    return steps
+
+
+def _functions(turn: Json) -> list[str]:
+    return turn.get("active") or ([turn["function"]] if turn["function"] else [])
+
+
+def _values(state: Mapping[str, str], function: str) -> dict[str, str]:
+    """Return a function's texts by parameter. A call leaves out `dontcare`."""
+    own = (slot for slot in state if dst_cl.domain_of(slot) == function)
+    return {s.removeprefix(f"{function}-"): state[s] for s in own if state[s] != dst_cl.DONTCARE}
+
+
+def ready_labels(turn: Json, tools: list[Json]) -> dict[str, dict[str, str]]:
+    """Return the labelled values of each of a turn's functions that lacks no required one."""
+    required = {tool["name"]: {*tool["parameters"]["required"]} for tool in tools}
+    live = _functions(turn)[1:] if turn["request"] == "drop" else _functions(turn)
+    labels = {name: _values(turn["state"], name) for name in live}
+    return {name: values for name, values in labels.items() if required[name] <= {*values}}
+
+
+def calls_made(talk: dst_cl.Conversation, before: list[dst_cl.Call]) -> list[dst_cl.Call]:
+    if not talk.function or talk.turn_confidence < SURE or talk.truncated:
+        return []
+    return [
+        call
+        for place, call in enumerate(talk.calls)
+        if place >= len(before) or call.arguments != before[place].arguments
+        if call.status == "ready" and call.confidence >= SURE
+    ]
+
+
+def has_values(
+    tracker: dst_cl.Tracker, state: Mapping[str, str], function: str, labels: Mapping[str, str]
+) -> bool:
+    """Return whether a tracked state has just the labelled values for a function."""
+    domain = tracker.domain_named(function)
+    slots = {f"{domain}-{key}": text for key, text in _values(state, domain).items()}
+    gold = {dst_cl.name_key(f"{domain}-{key}"): text for key, text in labels.items()}
+    return {*map(dst_cl.name_key, slots)} == {*gold} and all(
+        is_same(tracker, slot, text, gold[dst_cl.name_key(slot)]) for slot, text in slots.items()
+    )
+
+
+def count(tracker: dst_cl.Tracker, tools: list[Json], turns: list[Json]) -> Counter[str]:
+    """Track one conversation, and return the counts behind the figures."""
+    counts, talk = Counter[str](), tracker.conversation(now=NOW)
+    held: dict[str, dict[str, str]] = {}  # The labels of each request under way that is ready.
+    for turn in turns:
+        for name in turn["finished"]:
+            talk.finish(name)
+            held.pop(name, None)
+        before = talk.calls
+        state = talk.feed(turn["user"], system=turn["system"])
+        labels = ready_labels(turn, tools)
+        if turn["request"] == "new":
+            held.pop(turn["function"], None)
+        due = {name for name in labels if labels[name] != held.get(name)}
+        held = {name: held[name] for name in held if name not in _functions(turn)} | labels
+        made = [call.name for call in calls_made(talk, before)]
+        right = {
+            name for name in {*made} & {*labels} if has_values(tracker, state, name, labels[name])
+        }
+        counts.update(turns=1, function=talk.function == turn["function"])
+        counts.update(made=len(made), right=len(right), due=len(due), both=len(due & right))
+    return counts
+
+
+def figures(counts: Counter[str]) -> dict[str, float]:
+    return {
+        "function": percent(counts["function"], counts["turns"]),
+        "made_right": percent(counts["right"], counts["made"]),
+        "due_made": percent(counts["both"], counts["due"]),
+    }
+
+
+@click.command(help=__doc__)
+@click.option(
+    "--learn",
+    type=click.Choice(["at-once", "by-function", "definitions"]),
+    default="at-once",
+    show_default=True,
+    help="All functions together, one after another, or from no conversations.",
+)
+@click.option("--every", type=click.IntRange(1), default=1, help="Take every Nth business.")
+@starter_option
+def main(learn: str, every: int, starter: str | None) -> None:
+    sys.path.append(str(STARTER))  # Its scripts are no package.
+    from convert import businesses
+
+    total = Counter[str]()
+    for business in [*businesses(STARTER / "corpus" / "dev", "test")][::every]:
+        tools, taught = business.tools, [] if learn == "definitions" else business.dialogues[::2]
+        examples = [{"id": str(number), "turns": turns} for number, turns in enumerate(taught)]
+        steps = (
+            steps_by_function(tools, examples) if learn == "by-function" else [(tools, examples)]
+        )
+        with learned(steps, starter) as tracker:
+            each = (count(tracker, tools, turns) for turns in business.dialogues[1::2])
+            counts = sum(each, Counter[str]())
+        show(business.name, figures(counts))
+        total += counts
+    print(f"{total['turns']} turns, {total['made']} calls made, {total['due']} due")
+    show("All", figures(total))
+
+
+if __name__ == "__main__":
+    main()
