@@ -143,7 +143,7 @@ def show_growth(few: dst_cl.Tracker, many: dst_cl.Tracker, rows: list[Json]) -> 
 @click.option(
     "--threshold",
     type=float,
-    help="The nearest mean's least cosine.  [default: 0.45 for a folder, 0.25 for a file]",
+    help="The nearest mean's least cosine.  [default: 0.4 for a folder, 0.2 for a file]",
 )
 @click.option("--language-model", default="HuggingFaceTB/SmolLM2-135M-Instruct", show_default=True)
 def main(
@@ -151,7 +151,7 @@ def main(
 ) -> None:
     use_one_core()
     if threshold is None:
-        threshold = 0.45 if data.is_dir() else 0.25
+        threshold = 0.4 if data.is_dir() else 0.2
     if data.is_file():
         prepare = {
             "tracker": lambda: from_tools,

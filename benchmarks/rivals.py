@@ -1,7 +1,6 @@
 """The systems that `functions.py` sets beside the tracker."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from copy import deepcopy
@@ -48,7 +47,7 @@ class NearestMean:
 
 
 def _described(tool: Json) -> str:
-    return f"{re.sub(r'[._]', ' ', tool['name'])}: {tool.get('description', '')}"
+    return f"{tool['name']}: {tool.get('description', '')}"
 
 
 _INSTRUCTION = (
