@@ -44,7 +44,7 @@ def test_evaluate_scores_functions_calls_and_thresholds(write_lines):
         for each in scores.thresholds
     }
     assert rows[0.8] == pytest.approx((400 / 6, 50, 200 / 6, 50))
-    assert rows[0.9] == (pytest.approx(200 / 6), 50, 0, None)
+    assert rows[0.9] == (0, None, 0, None)  # It cannot know that it has missed no value.
 
 
 def test_evaluate_and_predict_print_calls(cli, model, write_lines):

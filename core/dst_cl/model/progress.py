@@ -18,6 +18,8 @@ from dst_cl.model.requests import Request
 
 _NO_EVIDENCE = 0.5
 """If a backbone that cannot choose finds no value, the turn may be small talk or a request."""
+_UNCHECKED = 0.8
+"""Nor can it tell whether it has missed a value, so no turn of its own is sure enough to call."""
 _RELATIVE = ("date", "time", "date-time")
 
 
@@ -120,11 +122,12 @@ class Progress:
 
         chances = [choice.confidence, *(choice.complete.get(each, 1.0) for each in functions)]
         chances += [new.latest[new.function_of(s)].chance(s) for s in filled if s in new.heard]
+        sure = min(math.prod(chances), 1.0 if tracked.choice else _UNCHECKED)
         return evolve(
             new,
             requests=tuple(map(new._with_present_confidence, new.requests)),
             function=next(iter(functions), None),
-            turn_confidence=math.prod(chances) if tracked.choice or filled else _NO_EVIDENCE,
+            turn_confidence=sure if tracked.choice or filled else _NO_EVIDENCE,
         )
 
     def _after_turn_of(self, function: str, choice: Choice) -> "Progress":
