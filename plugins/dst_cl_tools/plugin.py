@@ -91,7 +91,7 @@ def dst_cl_commands() -> list[Command]:
         ),
         Command(
             "starter",
-            "dst_cl_tools.commands.starter:starter",
+            "dst_cl_contrib.pointer.training.command:starter",
             "Train a starter for the pointer from public dialogues.",
         ),
         Command(

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -11,6 +10,7 @@ from typing import Any, ClassVar, Self
 
 import torch
 from attrs import evolve
+from safetensors.torch import load
 from torch import Tensor, nn
 
 from dst_cl import (
@@ -26,38 +26,31 @@ from dst_cl import (
     Task,
     Tracked,
     domain_of,
-    read_json,
     to_device,
 )
-from dst_cl_contrib.pointer.network.batches import Question, ask
-from dst_cl_contrib.pointer.network.encoder import FrozenEncoder
+from dst_cl_contrib.pointer.network.chooser import Chooser
+from dst_cl_contrib.pointer.network.encoder import TUNING, FrozenEncoder
+from dst_cl_contrib.pointer.network.follower import LONGEST_PIECE
 from dst_cl_contrib.pointer.network.head import Head, Network
-from dst_cl_contrib.pointer.network.reader import Queries, Shape
+from dst_cl_contrib.pointer.network.menu import no_examples
+from dst_cl_contrib.pointer.network.reader import Shape
 from dst_cl_contrib.pointer.network.router import Router
-from dst_cl_contrib.pointer.options import NARROW, NO_STARTER, PointerOptions
-from dst_cl_contrib.pointer.slots import Slot, described
-from dst_cl_contrib.pointer.starter import Starter, read_card
+from dst_cl_contrib.pointer.options import FROZEN, GENERAL, NARROW, NO_STARTER, PointerOptions
+from dst_cl_contrib.pointer.slots import described, purpose_of
+from dst_cl_contrib.pointer.starter import Weights, open_starter, read_card, read_description
 from dst_cl_contrib.pointer.tracking.conversation import Carried, Heads
-from dst_cl_contrib.pointer.tracking.exported_reader import ExportedReader, fits_graph
-from dst_cl_contrib.pointer.tracking.turn_reader import TurnReader
-from dst_cl_contrib.pointer.training import routing
-from dst_cl_contrib.pointer.training.derivation import with_derived
-from dst_cl_contrib.pointer.training.labels import Labelled, label
+from dst_cl_contrib.pointer.tracking.dispatch import Dispatcher
+from dst_cl_contrib.pointer.tracking.readers import Readers
+from dst_cl_contrib.pointer.tracking.requests import Talk
+from dst_cl_contrib.pointer.training import examples, routing
+from dst_cl_contrib.pointer.training.labels import Labelled, label, topics
 from dst_cl_contrib.pointer.training.passes import Job, count_rows, forward, job_of
+from dst_cl_contrib.pointer.training.phases import augmented, inertia_of, own_phase, teaches
 from dst_cl_contrib.pointer.training.slot_values import relearned, with_data
 from dst_cl_contrib.pointer.words import Words
 
 logger = logging.getLogger(__name__)
 
-_GENTLE = 0.4
-"""The share of the learning rate for a head that comes from a starter."""
-_BRIEF = 0.5
-"""Its share of the epochs and of `min_updates`."""
-_MANY_DIALOGUES = 500
-"""With more, a head has more to learn than any starter knows, so it takes all the epochs."""
-_FEW_DIALOGUES = 30
-_INERTIA_OF_A_STARTER = 0.3
-"""A few dialogues would overwrite what a starter knows, so a head ends this far back toward it."""
 _MOST_UNKNOWN = 0.1
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -92,15 +85,20 @@ class Pointer(Backbone):
         self._learning: list[int] = []
         self._focus: int | None = None
         self._before: dict[str, tuple[Tensor, float]] = {}
-        self._questions: dict[tuple[int, tuple[str, ...]], Question] = {}
-        self._readers: dict[tuple[int, tuple[str, ...], torch.device], TurnReader] = {}
+        self._kept: Readers | None = None
+        self._beginnings: dict[Scope, Carried | Talk] = {}
 
     @classmethod
     def upgraded(cls, record: Mapping[str, Any]) -> dict[str, Any]:
-        """Models of the first design, which had no starter, open as `pointer-v1`."""
+        """Models of the first design, which had no starter, open as `pointer-v1`.
+
+        A record that names its design is of format 2, whose `general` starter is now `frozen`.
+        """
         if record.get("design") == 1 or "starter" not in record:
             later = ("design", "starter", "augment", "spelling", "int8")
             return {k: v for k, v in record.items() if k not in later} | {"name": "pointer-v1"}
+        if "design" in record and record["starter"] == GENERAL:
+            record = {**record, "starter": FROZEN}
         return {k: v for k, v in record.items() if k not in ("design", "max_value_tokens")}
 
     @classmethod
@@ -125,27 +123,19 @@ class Pointer(Backbone):
 
     def initialize(self) -> None:
         options = self.options
-        starter = None if options.starter == NO_STARTER else Starter.load(options.starter)
-        self._assemble(options.encoder, options.layers, 0, starter is not None)
-        if starter is not None:
-            self._adopt(starter)
+        if options.starter == NO_STARTER:
+            self._assemble(self._open(options.encoder, options.layers), 0, False, False)
+        else:
+            starter, encoder = open_starter(options)
+            self._assemble(encoder, 0, True, bool(starter.chooser and not self._shared))
+            self.get_submodule("starter").load_state_dict(starter.network)
+            self._seen |= {*starter.card["domains"]}
+            if self.chooser is not None:
+                self.chooser.load_state_dict(starter.chooser)
+            if self.router is not None and starter.router:
+                self.router.start_from(starter.router)
         if self._shared:
-            self._add_head("")
-
-    def _adopt(self, starter: Starter) -> None:
-        card, options = starter.card, self.options
-        assert self.starter is not None
-        width = len(starter.network.get("reader.word_norm.weight", ()))
-        own = (self.encoder.digest, [*self.encoder.layers], options.width)
-        if (card["digest"], card["layers"], width) != own:
-            raise InputError(
-                f"The starter '{options.starter}' needs the encoder {card['encoder']}, its layers "
-                f"{card['layers']} and a width of {width}. Give those, or --starter none."
-            )
-        self.starter.load_state_dict(starter.network)
-        self._seen |= {*card["domains"]}
-        if self.router is not None and starter.router:
-            self.router.start_from(starter.router)
+            self._add_head("").own_network()
 
     def save(self, folder: Path) -> None:
         self.encoder.save(folder / "encoder")
@@ -155,27 +145,36 @@ class Pointer(Backbone):
             "layers": self.encoder.layers,
             "domains": sorted(self._seen),
             "starter": self.starter is not None,
+            "chooser": self.chooser is not None,
             "heads": [head.description() for head in self._heads],
         }
         (folder / "pointer.json").write_text(json.dumps(document), encoding="utf-8")
 
     def load(self, folder: Path) -> None:
-        document = read_json(folder / "pointer.json")
-        heads, self._seen = document["heads"], {*document["domains"]}
-        self._assemble(folder / "encoder", document["layers"], len(heads), document["starter"])
-        for description in heads:
-            self.heads.append(Head(description["name"], self._shape))
-            self._heads[-1].restore(description)
+        saved, tuning = read_description(folder), folder / "encoder" / TUNING
+        tuned = load(tuning.read_bytes()) if tuning.is_file() else None
+        encoder, self._seen = (
+            self._open(folder / "encoder", saved["layers"], tuned),
+            {*saved["domains"]},
+        )
+        self._assemble(encoder, len(saved["heads"]), saved["starter"], saved["chooser"])
+        for description in saved["heads"]:
+            head = self._add_head(description["name"])
+            head.restore(description)
+            if not description["borrows"]:
+                head.own_network()
 
-    def _assemble(
-        self, source: str | Path, layers: Sequence[int], heads: int, starter: bool
-    ) -> None:
+    def _open(
+        self, source: str | Path, layers: Sequence[int], tuning: Weights | None = None
+    ) -> FrozenEncoder:
         options = self.options
         cache = options.cache_mb * 2**20
-        self.encoder = FrozenEncoder(source, layers, options.max_length, cache, options.int8)
-        width = self.encoder.layer_width
+        return FrozenEncoder(source, layers, options.max_length, cache, options.int8, tuning)
+
+    def _assemble(self, encoder: FrozenEncoder, heads: int, starter: bool, chooser: bool) -> None:
+        options, width, self.encoder = self.options, encoder.layer_width, encoder
         self._shape = Shape(
-            layers=len(self.encoder.layers),
+            layers=len(encoder.layers),
             layer_width=width,
             width=options.width,
             dropout=options.dropout,
@@ -183,7 +182,9 @@ class Pointer(Backbone):
         self.heads = nn.ModuleList()
         # A model keeps its starter, so that it learns further whatever a later release ships.
         self.starter = Network(self._shape).requires_grad_(False) if starter else None
-        self.router = None if self._shared else Router(width, options.router_width, heads)
+        self.chooser = Chooser(width).requires_grad_(False) if chooser else None
+        routes = not (self._shared or chooser)
+        self.router = Router(width, options.router_width, heads) if routes else None
 
     @property
     def _heads(self) -> list[Head]:
@@ -193,18 +194,27 @@ class Pointer(Backbone):
     def _device(self) -> torch.device:
         return next(self.parameters() if self.router is None else self.router.buffers()).device
 
-    def _add_head(self, name: str) -> None:
-        head = Head(name, self._shape)
-        if self.starter is not None:
-            head.network.load_state_dict(self.starter.state_dict())
-            head.pretrained = True
-        self.heads.append(head if self.router is None else head.to(self._device))
+    @property
+    def _routed(self) -> bool:
+        """Whether the chooser hands each head its own function's turns."""
+        return self.chooser is not None and self.options.veto > 0
+
+    @property
+    def _readers(self) -> Readers:
+        if self._kept is None or self._kept.device != self._device:
+            self._kept, self._beginnings = Readers(self._heads, self.encoder, self._device), {}
+        return self._kept
+
+    def _add_head(self, name: str) -> Head:
+        head = Head(name, self._shape, self.starter)
+        if self.chooser is not None:
+            head.examples = no_examples(self.encoder.layer_width)
+        self.heads.append(head if self._shared else head.to(self._device))
+        return head
 
     @torch.no_grad()
     def grow(self, task: Task) -> None:
         self.encoder.begin_task()
-        self._questions.clear()
-        self._readers.clear()
         dialogues = [each for each in task.train if each.turns]
         arrays = [slot for slot in task.slots if task.schema.slot(slot).array]
         pieces = [piece for each in dialogues for piece in self._label(each, task.slots, arrays)]
@@ -212,44 +222,50 @@ class Pointer(Backbone):
         owners: defaultdict[str, list[str]] = defaultdict(list)
         for slot in task.slots:
             owners["" if self._shared else domain_of(slot) or task.name].append(slot)
+        if not self._shared:
+            owners |= {name: [] for name in task.schema.domains if name and name not in owners}
 
         known = {head.name: place for place, head in enumerate(self._heads)}
         newest = self._heads[-1] if self.heads else None
-        places, self._before = {}, {}
+        places, self._learning, self._before = {}, [], {}
         for name, slots in owners.items():
-            if name not in known:
-                self._add_head(name)
-            place = known.get(name, len(self.heads) - 1)
-            head, places[name] = self._heads[place], place
+            head = self._heads[known[name]] if name in known else self._add_head(name)
+            place = places[name] = known.get(name, len(self.heads) - 1)
+            head.purpose = purpose_of(
+                domain_of(slots[0]) if slots else name, task.schema, task.name
+            )
             fresh = {slot: described(slot, task.schema, task.name) for slot in slots}
             merged = {slot: relearned(head.slots.get(slot), fresh[slot]) for slot in slots}
             grown = {slot: with_data(each, slot, pieces) for slot, each in merged.items()}
             novel = any(grown[slot].filled and not merged[slot].filled for slot in slots)
-            if inertia := self._inertia(head, len(dialogues), novel):
-                weights = head.named_parameters(f"heads.{place}")
-                self._before |= {key: (each.clone(), inertia) for key, each in weights}
+            earlier = len(head.offsets)
             head.grow(grown)
+            if any(teaches(each, head, self._routed) for each in dialogues):
+                head.own_network()
+                self._learning.append(place)
+            if inertia := inertia_of(head, self.options, len(dialogues), novel):
+                weights = [*head.named_parameters(f"heads.{place}")]
+                added = head.offsets[earlier:]
+                self._before |= {
+                    k: (v.clone(), inertia) for k, v in weights if all(v is not a for a in added)
+                }
             if any(domain_of(slot) in piece.hidden for piece in pieces for slot in slots):
                 head.learn_framing()
             if name not in known and newest is not None and not head.pretrained:
                 head.start_from(newest)
-        self._learning = [*places.values()]
+        self._kept = None
         self._seen |= {domain for each in dialogues for domain in each.domains}
+        if self.chooser is not None:
+            examples.teach(self.chooser, self._readers, dialogues, task.name)
         if self.router is not None:
-            head_of = {domain_of(slots[0]): places[name] for name, slots in owners.items()}
+            head_of = {
+                domain_of(slots[0]) if slots else name: places[name]
+                for name, slots in owners.items()
+            }
             new = [place for name, place in places.items() if name not in known]
             routing.teach(self.router, self._heads, dialogues, head_of, new, self._read)
         if not dialogues and self.starter is None and not known:
             logger.warning("With no starter and no dialogues, '%s' is not learned yet.", task.name)
-
-    def _inertia(self, head: Head, dialogues: int, fills_new_slot: bool) -> float:
-        """How far a head goes back toward its present weights when it has learned."""
-        if self._shared:
-            return 0.0
-        if head.trained:
-            # Going back would undo half of what it learns of a slot that it has never seen filled.
-            return 0.0 if fills_new_slot else self.options.inertia
-        return _INERTIA_OF_A_STARTER if head.pretrained and dialogues <= _FEW_DIALOGUES else 0.0
 
     def _warn_of_unknown_words(self, task: Task, pieces: Sequence[Labelled]) -> None:
         share = self.encoder.unknown_share(turn for piece in pieces for turn in piece.turns)
@@ -265,51 +281,22 @@ class Pointer(Backbone):
         return turns, self.encoder.states(turns, self.encoder.for_training, self._device)
 
     def phases(self, step: Step, phase: Phase) -> Sequence[Phase]:
-        if self._shared:
-            phases = [self._augmented(self._heads[0], step, phase)]
-        else:
-            phases = [self._phase_of(place, step, phase) for place in self._learning]
+        phases, options = [], self.options
+        for place in [0] if self._shared else self._learning:
+            head, own = self._heads[place], phase
+            if not self._shared:
+                own = evolve(
+                    own_phase(head, step, phase, options, self._routed),
+                    trains=frozenset(name for name, _ in head.named_parameters(f"heads.{place}")),
+                    before_epoch=partial(setattr, self, "_focus", place),
+                )
+            phases.append(augmented(head, step, own, options, self._routed))
         stored = [each for dialogues in step.memory.values() for each in dialogues]
         dialogues = [dialogue for each in phases for dialogue in each.dialogues]
         # Now, and not in whichever batches a fresh or a resumed run meets them first.
         for example in step.examples([*dialogues, *stored, *step.old_data]):
             self.encoder.states(example.content.turns, self.encoder.for_training, self._device)
         return phases
-
-    def _phase_of(self, place: int, step: Step, phase: Phase) -> Phase:
-        head = self._heads[place]
-
-        def in_scope(dialogue: Dialogue) -> bool:
-            return any(head.own(each.content.slots) for each in step.examples([dialogue]))
-
-        def audible(dialogue: Dialogue) -> bool:
-            """The router keeps other domains' turns away, so they need not be learned."""
-            near = {head.name, *head.companions} & {*dialogue.domains, dialogue.task}
-            return bool(near or not self.options.veto) and in_scope(dialogue)
-
-        own = evolve(
-            phase,
-            name=phase.name if head.name == step.task.name else head.name,
-            dialogues=[*filter(in_scope, phase.dialogues)],
-            replay=[*filter(audible, phase.replay)],
-            trains=frozenset(name for name, _ in head.named_parameters(f"heads.{place}")),
-            before_epoch=partial(setattr, self, "_focus", place),
-            select=False,
-        )
-        return self._augmented(head, step, own)
-
-    def _augmented(self, head: Head, step: Step, phase: Phase) -> Phase:
-        real, options = phase.dialogues, self.options
-        count = min(options.augment, len(real) * (phase.epochs - 1) * 3 // 2)
-        if head.pretrained:
-            epochs = math.ceil(phase.epochs * (_BRIEF if len(real) <= _MANY_DIALOGUES else 1))
-            phase = evolve(phase, epochs=epochs, lr_factor=_GENTLE, min_updates_factor=_BRIEF)
-        if not (count and options.dropout):
-            return phase
-        rng = step.rng(f"{self.name} {head.name}")
-        slots = {slot: head.slots[slot] for slot in head.own(step.task.slots)}
-        # The shared form compares methods, so there the method alone decides what is replayed.
-        return with_derived(phase, slots, count, () if self._shared else phase.replay, rng)
 
     @torch.no_grad()
     def after_step(self, step: Step) -> None:
@@ -326,7 +313,7 @@ class Pointer(Backbone):
             for number, head in enumerate(self._heads)
             if head.slots
             for slot, vector in zip(
-                head.slots, self._queries(number, (*head.slots,)).slots, strict=True
+                head.slots, self._readers.queries(number, (*head.slots,)).slots, strict=True
             )
         }
 
@@ -339,41 +326,27 @@ class Pointer(Backbone):
     ) -> list[Labelled]:
         turns = [self.encoder.words(turn.system, turn.user) for turn in dialogue.turns]
         any_spelling = self.options.spelling == "any"
-        return [*label(dialogue, turns, slots, arrays=arrays, any_spelling=any_spelling)]
+        pieces = [*label(dialogue, turns, slots, arrays=arrays, any_spelling=any_spelling)]
+        if not (self._routed and any(about := topics(dialogue))):
+            return pieces
+        starts = range(0, len(turns), LONGEST_PIECE)
+        return [
+            evolve(p, about=about[n : n + LONGEST_PIECE])
+            for p, n in zip(pieces, starts, strict=True)
+        ]
 
     def examples(self, dialogue: Dialogue, scope: Scope) -> list[Example]:
         arrays = [name for head in self._heads for name, slot in head.slots.items() if slot.array]
         return [
-            Example(
-                piece, len(piece.turns), len(piece.turns), sum(t.truncated for t in piece.turns)
-            )
+            Example(piece, len(piece.turns), len(piece.turns))
             for piece in self._label(dialogue, scope.slots, arrays)
         ]
 
-    @torch.inference_mode(False)  # Training uses the questions that tracking has cached.
-    def _question(self, number: int, slots: tuple[str, ...]) -> Question:
-        if (number, slots) not in self._questions:
-            own = [self._heads[number].slots[slot] for slot in slots]
-            own = own or [Slot(name="")]  # A summary needs no slot, but the reader needs one.
-            read = partial(self.encoder.read_text, device=self._device)
-            self._questions[number, slots] = ask(own, read, self.encoder.layer_width)
-        return to_device(self._questions[number, slots], self._device)
-
-    def _queries(self, number: int, slots: tuple[str, ...]) -> Queries:
-        return self._heads[number].queries(self._question(number, slots), slots)
-
-    def _reader(self, number: int, slots: tuple[str, ...]) -> TurnReader:
-        head, key = self._heads[number], (number, slots, self._device)
-        if self._shared:  # A method may switch its adapters between two calls.
-            return TurnReader(head, self._queries(number, slots))
-        if key not in self._readers or not self._readers[key].is_current:
-            kind = ExportedReader if fits_graph(head.network) else TurnReader
-            self._readers[key] = kind(head, self._queries(number, slots))
-        return self._readers[key]
-
     def train(self, mode: bool = True) -> Self:
-        if mode:  # A fused optimizer changes weights without counting their versions.
-            self._readers.clear()
+        if (
+            mode and self._kept
+        ):  # A fused optimizer changes weights without counting their versions.
+            self._kept.forget_weights()
         return super().train(mode)
 
     def collate(self, examples: Sequence[Example]) -> list[Job]:
@@ -389,7 +362,7 @@ class Pointer(Backbone):
             turns = [turn for piece in pieces for turn in piece.turns]
             states = self.encoder.states(turns, self.encoder.for_training, device)
             jobs.append(
-                job_of(number, slots, self._question(number, slots), pieces, states, places)
+                job_of(number, slots, self._readers.question(number, slots), pieces, states, places)
             )
         return to_device(jobs, device)
 
@@ -399,18 +372,40 @@ class Pointer(Backbone):
     def forward(self, batch: list[Job], taps: frozenset[str] = frozenset()) -> Output:
         return forward(self._heads, batch, taps, self.options.width, self._device)
 
-    def start(self, scope: Scope) -> Carried:
-        return Carried(scope)
+    @torch.inference_mode()
+    def start(self, scope: Scope) -> Carried | Talk:
+        """It builds all that the scope's turns need, so that no turn waits for that."""
+        readers = self._readers
+        if self._shared:
+            return Carried(scope)
+        if scope not in self._beginnings:
+            with torch.autocast(readers.device.type, enabled=False):
+                self._beginnings[scope] = self.eval()._prepared(scope)
+        return self._beginnings[scope]
 
-    def _encode(self, system: str, user: str) -> tuple[Words, Tensor]:
-        turn = self.encoder.words(system, user)
-        return turn, self.encoder.states([turn], self.encoder.for_tracking, self._device)[0]
+    def _prepared(self, scope: Scope) -> Carried | Talk:
+        for number, head in enumerate(self._heads):
+            if slots := head.own(scope.slots):
+                self._readers.reader(number, slots)
+        if self.chooser is None or not (self._routed and self.heads):
+            return Carried(scope)
+        self._readers.menu(self.chooser)
+        return Dispatcher(self._readers, self.chooser).start(scope)
+
+    def finish(self, carried: Carried | Talk, function: str) -> Carried | Talk:
+        numbers = {head.name: number for number, head in enumerate(self._heads)}
+        return carried.finished(numbers.get(function, -1)) if isinstance(carried, Talk) else carried
 
     @torch.inference_mode()
-    def track(self, carried: Sequence[Carried], exchanges: Sequence[Exchange]) -> list[Tracked]:
+    def track(self, carried: Sequence[Any], exchanges: Sequence[Exchange]) -> list[Tracked]:
+        readers = self._readers
         turns = [self.encoder.words(each.system, each.user) for each in exchanges]
-        states = self.encoder.states(turns, self.encoder.for_tracking, self._device)
-        heads = Heads(self._heads, self.router, self.options.veto, self._reader, self._encode)
+        states = self.encoder.states(turns, self.encoder.for_tracking, readers.device)
         # The heads are too small to gain from bf16, and the router needs all its digits.
-        with torch.autocast(self._device.type, enabled=False):
+        with torch.autocast(readers.device.type, enabled=False):
+            if self.chooser is not None and isinstance(carried[0], Talk):
+                return [*map(Dispatcher(readers, self.chooser).track, carried, turns, states)]
+            heads = Heads(
+                readers.heads, self.router, self.options.veto, readers.reader, readers.encode
+            )
             return heads.track(carried, turns, states)

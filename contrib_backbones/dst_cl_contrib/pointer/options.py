@@ -8,11 +8,12 @@ from attrs.validators import ge, lt
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_WIDTH = 128
-GENERAL, NARROW, NO_STARTER = "general", "narrow", "none"
+GENERAL, FROZEN, NARROW, NO_STARTER = "general", "frozen", "narrow", "none"
 
 
 def _starter_that_fits(options: "PointerOptions") -> str:
-    usual = (options.encoder, options.layers, options.width) == (DEFAULT_ENCODER, (), DEFAULT_WIDTH)
+    name = options.encoder.partition("@")[0]
+    usual = (name, options.layers, options.width) == (DEFAULT_ENCODER, (), DEFAULT_WIDTH)
     shadowed = Path(options.encoder).exists()  # A folder of that name may hold any model.
     return GENERAL if usual and not shadowed else NO_STARTER
 

@@ -13,6 +13,9 @@ from dst_cl_contrib.pointer.words import is_inflection
 KINDS = ("string", "enum", "boolean", "number", "date", "time")
 _KIND_OF_TYPE = {"integer": "number", "date-time": "date", "duration": "string"}
 
+_KIND_OF_TYPE = {"integer": "number", "date-time": "date", "duration": "string"}
+_MOST_LISTED = 100
+"""Each listed value costs time at every turn, so the values of a longer enum are copied."""
 IMPLIED_NUMBERS = ("0", "1", "2")
 """These have words of their own: "nonstop", "just me", "a couple". Any other must be spelled."""
 _MOST_EXAMPLES = 8
@@ -44,6 +47,11 @@ class Slot:
     def restore(cls, record: dict[str, Any]) -> Self:
         return cattrs.structure(record, cls)
 
+    @property
+    def texts(self) -> tuple[str, str]:
+        """Its name and its description."""
+        return self.name, self.description or self.name
+
     def written(self, span: str) -> str:
         """A span's text as the slot's labels would write it."""
         if self.digits and span.lower() in DIGITS:
@@ -61,14 +69,18 @@ def in_words(name: str) -> str:
     return spaced.strip().lower()
 
 
+def purpose_of(domain: str, schema: Schema, task: str = "") -> str:
+    """Return a function's name in plain words, and then its description."""
+    return f"{in_words(domain or task)}. {schema.domains.get(domain, '')}".strip(". ")
+
+
 def described(name: str, schema: Schema, task: str = "") -> Slot:
     """A slot as its name and the schema give it."""
     domain, known = domain_of(name), schema.slot(name)
-    about = f"{in_words(domain or task)}. {schema.domains.get(domain, '')}".strip(". ")
     allowed = tuple(value for value in known.allowed if value.lower() != DONTCARE)
     slot = Slot(
         name=in_words(name.removeprefix(f"{domain}-")) or name,
-        domain=about,
+        domain=purpose_of(domain, schema, task),
         description=known.description,
         kind=_KIND_OF_TYPE.get(known.type, known.type),
         examples=known.examples[:_MOST_EXAMPLES],
@@ -80,6 +92,8 @@ def described(name: str, schema: Schema, task: str = "") -> Slot:
         return evolve(slot, kind="number", listed=implied, digits=True)
     if known.type == "boolean":
         return evolve(slot, listed=allowed or OPPOSITES[0], spans=False)
+    if len(allowed) > _MOST_LISTED:
+        return evolve(slot, examples=allowed[:: len(allowed) // _MOST_EXAMPLES][:_MOST_EXAMPLES])
     if allowed:
         kind = "boolean" if all(value.lower() in TRUTHS for value in allowed) else "enum"
         return evolve(slot, kind=kind, listed=allowed, spans=known.array)

@@ -1,8 +1,9 @@
 """A turn as words that remember their characters, so that a value comes back whole and as typed."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ import torch
 from attrs import frozen
 from torch import Tensor
 
-from dst_cl_contrib.pointer.english.lexicon import DIGITS
+from dst_cl_contrib.pointer.english.lexicon import DIGITS, JOINTS
+from dst_cl_contrib.pointer.english.marks import ENTITIES, LAYOUTS, marks_of
+from dst_cl_contrib.pointer.windows import Window
 
 INITIALS = 256
 """An uncased encoder cannot see capitals or tell digits apart, so a word's first character and
@@ -20,6 +23,8 @@ SHAPES = 8
 MARKER, SMALL, CAPITALIZED, CAPITALS, NUMBER, CODE, PUNCTUATION, CASELESS = range(SHAPES)
 ROLES = 8
 """Three bits: the user said it, it is attached to the last word, the other speaker says it too."""
+MARKS = (ENTITIES, LAYOUTS, SHAPES, ROLES)
+"""How many values each of a token's marks has."""
 
 # These scripts put no space between a word and its neighbour, so any character may end a value.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -27,7 +32,14 @@ _WORD = regex.compile(
     rf"[{_UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+|[^\s\p{{C}}]", regex.V1
 )
 _GLUED = regex.compile(rf"[{_UNSPACED}]")
+_EMOJI = r"(?:[\p{Emoji_Presentation}\p{So}--[°©®™]][\ufe0f\u200d]*)"
+_TOUCHING = regex.compile(
+    rf"(?<=[\p{{L}}\p{{N}}]){_EMOJI}+|{_EMOJI}{{1,20}}(?=[\p{{L}}\p{{N}}])", regex.V1
+)
+_INVISIBLE = regex.compile("[\u200b\u2060\ufeff]")
 _LONGEST_ENDING = 3
+_SHORTEST_CLAUSE, _LONGEST_CLAUSE = 5, 40
+"""In tokens."""
 
 Piece = tuple[int, int, int]
 """A token's id, and where its characters start and end."""
@@ -80,19 +92,14 @@ class Words:
 
     system: Utterance
     user: Utterance
-    ids: tuple[int, ...]
-    system_tokens: int
-    """How many of `ids` come before the user's."""
-    tokens: tuple[int, ...]
-    """For each place of both utterances, its first token, and then the one after its last."""
+    window: Window
+    """With a range for each place of both utterances."""
     features: Tensor
     """[places, 3]: each one's initial, shape and role."""
-    truncated: bool
 
     @property
-    def key(self) -> tuple[tuple[int, ...], ...]:
-        """Equal for turns that the encoder cannot tell apart."""
-        return self.ids, self.tokens
+    def key(self) -> Hashable:
+        return self.window.key
 
     @property
     def utterances(self) -> tuple[Utterance, Utterance]:
@@ -100,28 +107,42 @@ class Words:
 
 
 class WordSplitter:
-    def __init__(self, tokenizer: Any, max_length: int) -> None:
-        self.tokenizer = tokenizer
+    def __init__(self, tokenizer: Any, marked: bool = False) -> None:
+        """`marked` is for a tuned encoder, which is told more of a token than its id."""
+        self.tokenizer, self._marked = tokenizer, marked
         self._cls, self._sep = tokenizer.cls_token_id, tokenizer.sep_token_id
-        self._room = max_length - 3
         self._backend = tokenizer.backend_tokenizer
         self._backend.no_truncation()
         self._backend.no_padding()
         self._backend.encode_special_tokens = True  # A user who types [SEP] has typed text.
 
     def __call__(self, system: str, user: str) -> Words:
-        """Of a turn that is too long, the system's first words go, and then the user's last."""
-        said, heard = self.pieces(user), self.pieces(system)
-        truncated = len(said) + len(heard) > self._room
-        said = said[: self._room]
-        heard = heard[max(len(heard) + len(said) - self._room, 0) :]
-        ids = (self._cls, *(each[0] for each in heard), self._sep, *(each[0] for each in said))
-        first, first_tokens = _utterance(system, heard, 0)
-        second, second_tokens = _utterance(user, said, len(heard) + 1)
-        rows = [*_features(first, second, 0), *_features(second, first, 1)]
-        features = torch.from_numpy(np.array(rows, np.uint8))
-        tokens = (*first_tokens, *second_tokens)
-        return Words(first, second, (*ids, self._sep), len(heard) + 2, tokens, features, truncated)
+        heard, said = self.pieces(_separated(system)), self.pieces(_separated(user))
+        ids = [self._cls, *(each[0] for each in heard), self._sep, *(each[0] for each in said)]
+        first, first_ranges = _utterance(system, heard, 0)
+        second, second_ranges = _utterance(user, said, len(heard) + 1)
+        ranges = (*first_ranges, *second_ranges)
+        features = np.array([*_features(first, second, 0), *_features(second, first, 1)], np.uint8)
+        marks = None
+        if self._marked:
+            marks = np.zeros((len(ids) + 1, len(MARKS)), np.uint8)
+            for text, pieces, start in ((system, heard, 1), (user, said, len(heard) + 2)):
+                marks[start : start + len(pieces), :2] = marks_of(text)[[p[1] for p in pieces]]
+            marks[ranges[::2], 2:] = features[:, 1:]
+        window = Window((*ids, self._sep), len(heard) + 2, ranges, marks)
+        return Words(first, second, window, torch.from_numpy(features))
+
+    def sentence(self, text: str) -> Window:
+        """Return a text as a sentence encoder reads it: all of it, and then each of its clauses."""
+        pieces = self.pieces(_separated(text))
+        ids = (self._cls, *(each[0] for each in pieces), self._sep)
+        cuts = [1]
+        for place, (_, start, end) in enumerate(pieces, 1):
+            fits = min(place - cuts[-1], len(ids) - 1 - place) >= _SHORTEST_CLAUSE
+            if (fits and text[start:end].lower() in JOINTS) or place - cuts[-1] > _LONGEST_CLAUSE:
+                cuts.append(place)
+        clauses = [each for pair in pairwise([*cuts, len(ids)]) for each in pair]
+        return Window(ids, len(ids), (0, len(ids), *clauses))
 
     def pieces(self, text: str) -> list[Piece]:
         encoding = self._backend.encode(text, add_special_tokens=False)
@@ -142,11 +163,18 @@ class WordSplitter:
         return [piece] if any(part[0] is None for part in parts) else parts
 
 
+def _separated(text: str) -> str:
+    """Return a text of the same length, in which no emoji or invisible sign glues words."""
+    if text.isascii():
+        return text
+    return str(_TOUCHING.sub(lambda found: "!".ljust(len(found[0])), _INVISIBLE.sub(" ", text)))
+
+
 def _utterance(text: str, pieces: Sequence[Piece], marker: int) -> tuple[Utterance, list[int]]:
     """The words that the pieces cover, and their tokens. `marker` is the token before them."""
     starts, ends = [each[1] for each in pieces], [each[2] for each in pieces]
-    offsets, tokens = [], [marker, marker + 1]
-    for word in _WORD.finditer(text):
+    offsets, tokens, plain = [], [marker, marker + 1], _separated(text)
+    for word in _WORD.finditer(plain):
         start, end = word.span()
         if not pieces or start >= ends[-1]:
             break
@@ -154,7 +182,7 @@ def _utterance(text: str, pieces: Sequence[Piece], marker: int) -> tuple[Utteran
         if first < after:
             offsets.append((start, end))
             tokens += (marker + 1 + first, marker + 1 + after)
-    words = [text[start:end].lower() for start, end in offsets]
+    words = [plain[start:end].lower() for start, end in offsets]
     in_digits = " ".join(DIGITS.get(word, word) for word in words)
     return Utterance(text, offsets, f" {' '.join(words)} ", f" {in_digits} "), tokens
 

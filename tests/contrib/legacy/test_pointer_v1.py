@@ -16,6 +16,9 @@ def test_a_stored_pointer_opens_as_the_design_that_it_had():
     assert Pointer.upgraded(old) == first
     assert Pointer.upgraded(old | later | {"design": 1}) == first | {"max_value_tokens": 9}
     assert Pointer.upgraded(old | later | {"design": 2}) == old | {"starter": "none"}
+    general = old | {"starter": "general"}
+    assert Pointer.upgraded(general | {"design": 2}) == old | {"starter": "frozen"}
+    assert Pointer.upgraded(general) == general
 
 
 def test_no_later_turn_and_no_gold_state_changes_a_prediction():

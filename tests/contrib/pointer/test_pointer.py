@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 import torch
-from attrs import evolve
+from attrs import astuple, evolve
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,10 +15,9 @@ from dst_cl import DONTCARE, Dialogue, Exchange, Phase, Schema, Scope, SlotSchem
 from dst_cl.data.records import to_record
 from dst_cl_contrib.pointer.backbone import Pointer
 from dst_cl_contrib.pointer.english.lexicon import IN_WORDS
-from dst_cl_contrib.pointer.network import int8
 from dst_cl_contrib.pointer.network.cache import Cache
 from dst_cl_contrib.pointer.network.encoder import FrozenEncoder
-from dst_cl_contrib.pointer.network.follower import LONGEST_PIECE
+from dst_cl_contrib.pointer.network.follower import LONGEST_PIECE, beginning
 from dst_cl_contrib.pointer.slots import described
 from dst_cl_contrib.pointer.tracking.exported_reader import ExportedReader
 from dst_cl_contrib.pointer.tracking.turn_reader import TurnReader
@@ -188,10 +187,10 @@ def test_a_token_that_holds_a_space_or_a_neighbour_does_not_hide_a_value(pieces,
     backend = Tokenizer(models.Unigram(vocabulary, 0))
     backend.pre_tokenizer = pre_tokenizers.Metaspace()
     fast = PreTrainedTokenizerFast(tokenizer_object=backend, cls_token="<s>", sep_token="</s>")
-    words = WordSplitter(fast, 32)("", text)
+    words = WordSplitter(fast)("", text)
     ((first, last),) = words.user.mentions(value)
     assert words.user.spelling(first, last) == value
-    assert len({*words.tokens[::2]}) == len(words.features)  # No two words share a token.
+    assert len({*words.window.ranges[::2]}) == len(words.features)  # No two words share a token.
 
 
 def test_an_encoder_that_does_not_know_the_script_gets_a_warning(pointer, encoder, caplog):
@@ -203,8 +202,6 @@ def test_an_encoder_that_does_not_know_the_script_gets_a_warning(pointer, encode
 
 def test_int8_is_close_to_fp32_and_does_not_depend_on_the_batch(encoder):
     fast, exact = (FrozenEncoder(encoder, (), 64, 0, quantize) for quantize in (True, False))
-    if not int8.is_supported(fast.model):
-        pytest.skip("This processor has no VNNI")
     turns = [fast.words("where to?", each) for each in ("to Rome please", "no", "")]
     together = fast.states(turns, Cache(0), CPU)
     assert all(
@@ -212,6 +209,16 @@ def test_int8_is_close_to_fp32_and_does_not_depend_on_the_batch(encoder):
     )
     error = torch.cat(together) - torch.cat(exact.states(turns, Cache(0), CPU))
     assert 0 < error.abs().max() < 0.05
+
+
+def test_int8_gives_the_same_states_with_and_without_vnni(encoder, monkeypatch):
+    def states():
+        frozen = FrozenEncoder(encoder, (), 64, 0)
+        return frozen.states([frozen.words("where to?", "to Rome please")], Cache(0), CPU)[0]
+
+    usual = states()
+    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: False)
+    assert states().equal(usual)
 
 
 @pytest.mark.parametrize("count", [1, 3])
@@ -232,8 +239,8 @@ def test_the_exported_reader_equals_pytorchs(count):
     for weight in head.parameters():  # No term may hide behind a weight that starts at 0 or 1.
         weight += 0.1 * torch.randn_like(weight)
     texts = [("", ""), ("where to?", "Rome"), ("", "a cheap hotel for 2, not in Paris " * 4)]
-    turns, encoded = zip(*(backbone._encode(*each) for each in texts), strict=True)
-    exported = backbone._reader(0, slots)
+    turns, encoded = zip(*(backbone._readers.encode(*each) for each in texts), strict=True)
+    exported = backbone._readers.reader(0, slots)
     assert isinstance(exported, ExportedReader)
     fast, exact = exported(turns, encoded), TurnReader(head, exported.queries)(turns, encoded)
 
@@ -243,10 +250,17 @@ def test_the_exported_reader_equals_pytorchs(count):
         return found.vectors, found.evidence, found.likeness, read.gist, chances, picks
 
     torch.testing.assert_close(parts(fast), parts(exact), atol=2e-4, rtol=1e-4)
-    assert backbone._reader(0, slots) is exported
+    past, grid = beginning(1, count, 128, 0, fast.gist), torch.arange(2)[None]
+    for turn, own in enumerate([(True, False), (False, True), (True, True)]):
+        read = exported([turns[turn]], [encoded[turn]])
+        step = (read, grid, torch.tensor(own).expand(1, count, 2), past)
+        ours, theirs = exported.follow(*step), TurnReader.follow(exported, *step)
+        torch.testing.assert_close(astuple(ours), astuple(theirs), atol=2e-4, rtol=1e-4)
+        past = ours.past
+    assert backbone._readers.reader(0, slots) is exported
     head.network.reader.rivalry += 1
     head.network.reader.word_norm.register_forward_hook(lambda *_: None)
-    assert type(backbone._reader(0, slots)) is TurnReader
+    assert type(backbone._readers.reader(0, slots)) is TurnReader
 
 
 def test_augmented_labels_are_still_in_the_text():

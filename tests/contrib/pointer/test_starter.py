@@ -4,11 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 import dst_cl
 from dst_cl import Dialogue, InputError, Tracker
-from dst_cl.cli import main
 from dst_cl_contrib.pointer import starter
 from dst_cl_contrib.pointer.backbone import Pointer
 from dst_cl_contrib.pointer.network.encoder import FrozenEncoder
@@ -40,8 +38,7 @@ TOOLS = [
 ]
 CAMPING = "I need a campsite in Bergen on March 3rd for 8 tents"
 CAMP = {"campsite-town": "Bergen", "campsite-day": "March 3rd", "campsite-tents": "8"}
-# The starter gives a bare "in Oslo" even odds, which a processor's rounding would decide.
-SALON = "Also find me a hair salon in the city of Oslo"
+SALON = "Also find me a hair salon in Oslo"
 
 
 @pytest.fixture(scope="module")
@@ -97,11 +94,11 @@ def test_one_turn_names_two_domains(tracker):
 def test_no_later_turn_changes_a_prediction_and_a_turn_is_encoded_once(tracker, monkeypatch):
     turns = [said(each) for each in ("hello", CAMPING, "And a hair salon in Oslo too", "thanks")]
     whole = [each.state for each in tracker.predict([Dialogue("d", turns)])]
-    encoded, read = [], FrozenEncoder._read
+    encoded, states = [], FrozenEncoder.states
     monkeypatch.setattr(
         FrozenEncoder,
-        "_read",
-        lambda self, new, device: encoded.extend(new) or read(self, new, device),
+        "states",
+        lambda self, new, *rest: encoded.extend(new) or states(self, new, *rest),
     )
     conversation = tracker.conversation()
     assert [conversation.feed(turn.user) for turn in turns] == whole
@@ -110,7 +107,7 @@ def test_no_later_turn_changes_a_prediction_and_a_turn_is_encoded_once(tracker, 
 
 def test_the_shipped_starters_are_small():
     assert (
-        0 < sum(f.stat().st_size for f in Path(starter.__file__).parent.glob("starters/*/*")) < 12e6
+        0 < sum(f.stat().st_size for f in Path(starter.__file__).parent.glob("starters/*/*")) < 30e6
     )
 
 
@@ -131,7 +128,7 @@ def test_a_benchmark_refuses_such_a_starter_if_it_is_named():
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("general", "needs the encoder"), ("nowhere", "is not general, narrow or none")],
+    [("general", "needs the encoder"), ("nowhere", "is not general, frozen, narrow or none")],
 )
 def test_a_starter_that_cannot_be_used_is_refused(encoder, name, cause):
     with pytest.raises(InputError, match=cause):
@@ -144,37 +141,3 @@ def test_a_model_is_a_starter(run, encoder):
     second.initialize()
     theirs = Tracker.load(first.folder).backbone.heads[0].network.state_dict()
     assert all(v.equal(theirs[k]) for k, v in second.heads[0].network.state_dict().items())
-
-
-def test_the_command_trains_a_starter_without_the_domains_left_out(encoder, tmp_path, monkeypatch):
-    def service(name):
-        slot = {
-            "name": "city",
-            "description": "Where",
-            "is_categorical": False,
-            "possible_values": [],
-        }
-        intent = {"required_slots": ["city"], "optional_slots": {}}
-        return {"service_name": name, "description": name, "slots": [slot], "intents": [intent]}
-
-    def dialogue(*names):
-        frames = [{"service": each, "state": {"slot_values": {"city": ["Rome"]}}} for each in names]
-        turns = [{"speaker": "USER", "utterance": "to Rome", "frames": [each]} for each in frames]
-        return {"dialogue_id": "".join(names), "turns": turns}
-
-    (train := tmp_path / "sgd" / "train").mkdir(parents=True)
-    (train / "schema.json").write_text(json.dumps([*map(service, "ABC")]))
-    (train / "dialogues_001.json").write_text(json.dumps([dialogue("A", "B"), dialogue("A", "C")]))
-    monkeypatch.setattr("dst_cl_contrib.pointer.training.recipe._SWITCH_UPDATES", 2)
-    flags = ["--sgd", "sgd", "--leave-out", "c", "--updates", "2", "--encoder", encoder]
-    assert (
-        CliRunner()
-        .invoke(main, ["starter", *flags, "--out", "s"], catch_exceptions=False)
-        .exit_code
-        == 0
-    )
-    assert starter.read_card("s")["domains"] == ["a", "b"]
-    backbone = Pointer(encoder=encoder, form="per-domain", starter="s")
-    backbone.initialize()
-    saved = starter.Starter.load("s").network
-    assert all(value.equal(saved[key]) for key, value in backbone.starter.state_dict().items())

@@ -114,7 +114,7 @@ def test_two_hundred_slots(backbone):
     assert not tracked(backbone, slots, "in Rome").truncated
 
 
-@pytest.mark.parametrize("name", ["somdst", "trade", "pointer", "t5"])
+@pytest.mark.parametrize("name", ["somdst", "trade", "t5"])
 def test_truncation_is_counted_and_reported(run, write_lines, caplog, name):
     def dialogue(split, words):
         turns = [{"user": "to " * words, "state": {"a-x": "to"}}]

@@ -3,13 +3,11 @@
 Shapes: N places, U utterances, B dialogues, T turns, S slots, V values of a slot.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from attrs import frozen
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize, pad
 from torch.nn.utils.rnn import pad_sequence
@@ -77,19 +75,14 @@ def lay_out(dialogues: Sequence[Sequence[Words]], states: Sequence[Tensor]) -> R
     firsts, utterance = spaced.cumsum() - spaced, np.arange(len(spaced)).repeat(spaced)
     real = np.arange(len(utterance)) < (firsts + lengths)[utterance]
 
-    def with_gaps(parts: Iterable[Tensor]) -> NDArray[Any]:
-        joined = np.concatenate([part.numpy() for part in parts])
-        spread = np.zeros((len(real), joined.shape[1]), joined.dtype)
-        spread[real] = joined
-        return spread
-
+    features = np.zeros((len(real), 3), np.int64)
+    features[real] = np.concatenate([turn.features.numpy() for turn in turns])
     steps = np.arange(lengths.max())
     inside = steps < lengths[:, None]
     counts = np.array([2 * len(dialogue) for dialogue in dialogues])
     places = np.arange(counts.max())
     arrays = {
-        "states": with_gaps(states),
-        "features": with_gaps(turn.features for turn in turns).astype(np.int64),
+        "features": features,
         "utterance": utterance,
         "real": real[:, None],
         "members": real.nonzero()[0],
@@ -98,7 +91,12 @@ def lay_out(dialogues: Sequence[Sequence[Words]], states: Sequence[Tensor]) -> R
         "is_word": inside & (steps > 0),
         "grid": ((counts.cumsum() - counts)[:, None] + places) * (places < counts[:, None]),
     }
-    return Reading(**{name: torch.from_numpy(each) for name, each in arrays.items()})
+    tensors = {name: torch.from_numpy(each) for name, each in arrays.items()}
+    joined = torch.cat([*states])  # In PyTorch, since a starter trains its encoder through it.
+    spread = joined.new_zeros(len(real), joined.shape[1])
+    return Reading(
+        states=spread.index_copy_(0, tensors["members"].to(joined.device), joined), **tensors
+    )
 
 
 @frozen(eq=False, kw_only=True)

@@ -1,27 +1,26 @@
 """The frozen encoder, which reads each turn once and gives a state for each word."""
 
+import copy
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import torch
+from safetensors.torch import save_file
 from torch import Tensor
-from torch.nn.functional import embedding_bag
-from torch.nn.utils.rnn import pad_sequence
+from torch.nn.functional import normalize
 
 from dst_cl import InputError
-from dst_cl_contrib.pointer.network import int8
 from dst_cl_contrib.pointer.network.cache import Cache
+from dst_cl_contrib.pointer.network.stack import Stack
 from dst_cl_contrib.pointer.words import Words, WordSplitter
 from dst_cl_plugins.toolkit import Pretrained, loading_pretrained
 
-_TOKENS_AT_ONCE = {"cpu": 1024}
-"""Few enough to stay in a CPU's cache. An accelerator takes many more."""
-_TOKENS_ON_ACCELERATOR = 16384
+TUNING = "tuning.safetensors"
 _DIGESTED_ROWS = 2000
+_LONGEST_SENTENCE = 128
+"""In tokens. A sentence encoder has seen no longer text, so each clause of one is read apart."""
 
 
 class FrozenEncoder:
@@ -34,22 +33,39 @@ class FrozenEncoder:
         max_length: int,
         cache_bytes: float,
         quantize: bool = True,
+        tuning: Mapping[str, Tensor] | None = None,
     ) -> None:
-        """`source` is a Hugging Face name, or a folder that `save` wrote if it is a `Path`."""
+        """`source` is a Hugging Face name, or a folder that `save` wrote if it is a `Path`.
+
+        `tuning` has a starter's weights for the layers that read words, and for the tokens'
+        `marks`. The pretrained layers are then kept too, for the meaning of whole sentences.
+        """
         pretrained = Pretrained.encoder(source, "pointer")
         pretrained.check_length(max_length)
-        tokenizer, config = pretrained.tokenizer, pretrained.config
-        self.layers = chosen_layers(layers, config.num_hidden_layers)
-        model = pretrained.first_layers(max(*self.layers, 1)).load_model()
-        self.name = str(source)
+        depth = pretrained.config.num_hidden_layers
+        self.layers = chosen_layers(layers, depth)
+        needed = max(*self.layers, 1)
+        model = pretrained.first_layers(depth if tuning else needed).load_model()
+        self.name, self.tuning = str(source), tuning
         self.model: Any = model.eval().requires_grad_(False)
-        self.words = WordSplitter(tokenizer, max_length)
-        self.layer_width: int = config.hidden_size
-        self._quantize = quantize and int8.is_supported(model)
+        self.words = WordSplitter(pretrained.tokenizer, marked=bool(tuning))
+        self.layer_width: int = pretrained.config.hidden_size
+        marks = tuning["marks"].float() if tuning else None
+        reading = tuned_copy(model, needed, tuning) if tuning else model
+        self._reading = Stack(reading, self.layers, max_length, quantize, marks)
+        self._sentences = Stack(model, (depth,), _LONGEST_SENTENCE, quantize)
         # Apart, because in fp32 a state's last bits depend on its batch. Training on states that
         # some evaluation had cached would make a resumed run differ from an unbroken one.
         self.for_training, self.for_tracking = Cache(cache_bytes / 2), Cache(0)
         self._texts: dict[str, Tensor] = {}
+        self._meanings: dict[str, Tensor] = {}
+
+    def fresh(self, cache_bytes: float) -> Self:
+        """Return an encoder with the same weights, which holds nothing that this one has read."""
+        twin = copy.copy(self)
+        twin.for_training, twin.for_tracking = Cache(cache_bytes / 2), Cache(0)
+        twin._texts, twin._meanings = {}, {}
+        return twin
 
     @property
     def digest(self) -> str:
@@ -70,67 +86,58 @@ class FrozenEncoder:
         with loading_pretrained(folder):
             self.words.tokenizer.save_pretrained(folder)
             self.model.save_pretrained(folder)
+        if self.tuning:
+            save_file(dict(self.tuning), folder / TUNING)
 
     def states(self, turns: Sequence[Words], cache: Cache, device: torch.device) -> list[Tensor]:
-        """[places, width] for each turn, in fp16 on the CPU."""
-        return cache.states(turns, partial(self._read, device=device))
+        """Return [places, width] for each turn, in fp16 on the CPU."""
+
+        def read(missing: Sequence[Words]) -> Iterable[tuple[Words, Tensor]]:
+            windows = [turn.window for turn in missing]
+            return zip(missing, self._reading(windows, device), strict=True)
+
+        return cache.states(turns, read)
 
     def read_text(self, text: str, device: torch.device) -> Tensor:
-        """[words, width] for a slot's name, description or value. It has a row at least."""
+        """Return [words, width] for a slot's name, description or value. It has a row at least."""
         if text not in self._texts:
             (states,) = self.states([self.words("", text)], Cache(0), device)
-            self._texts[text] = states[min(2, len(states) - 1) :].float()
+            self._texts[text] = text_rows(states).float()
         return self._texts[text]
 
+    def meanings(self, text: str, device: torch.device) -> Tensor:
+        """Return [1 + clauses, layer width]: unit vectors for a text and for its clauses."""
+        window = self.words.sentence(text)
+        if len(window.ids) <= _LONGEST_SENTENCE:
+            return normalize(self._sentences([window], device)[0].float()).to(device)
+        clauses = normalize(torch.cat(self._sentences([*window.apart()][1:], device)).float())
+        return torch.cat([normalize(clauses.mean(dim=0, keepdim=True)), clauses]).to(device)
+
+    def text_meaning(self, text: str, device: torch.device) -> Tensor:
+        """Return the unit vector of a function's name or description."""
+        if text not in self._meanings:
+            self._meanings[text] = self.meanings(text, device)[0]
+        return self._meanings[text]
+
     def unknown_share(self, turns: Iterable[Words]) -> float:
-        """The share of these turns' words in which the encoder has a token for nothing."""
-        unknown = self.words.tokenizer.unk_token_id
-        known = [turn.ids[first] != unknown for turn in turns for first in turn.tokens[::2]]
+        """Return the share of these turns' words for which the encoder has no token."""
+        unknown, windows = self.words.tokenizer.unk_token_id, [turn.window for turn in turns]
+        known = [each.ids[first] != unknown for each in windows for first in each.ranges[::2]]
         return 1 - sum(known) / len(known) if known else 0.0
 
-    def _read(self, turns: Iterable[Words], device: torch.device) -> Iterator[tuple[Words, Tensor]]:
-        if self._quantize and device.type == "cpu":
-            yield from ((turn, self._int8(turn)) for turn in turns)
-            return
-        at_once = _TOKENS_AT_ONCE.get(device.type, _TOKENS_ON_ACCELERATOR)
-        ordered, start = sorted(turns, key=lambda turn: -len(turn.ids)), 0
-        while start < len(ordered):
-            batch = ordered[start : start + max(at_once // len(ordered[start].ids), 1)]
-            start += len(batch)
-            with torch.no_grad(), torch.autocast(device.type, enabled=False):
-                tokens = self._in_fp32(batch, device)
-                words = _word_means(batch, tokens).half().split([len(t.features) for t in batch])
-            yield from zip(batch, (each.clone() for each in words), strict=True)
 
-    @cached_property
-    def _int8(self) -> int8.Int8Bert:
-        return int8.Int8Bert(self.model.cpu(), self.layers)
-
-    def _in_fp32(self, turns: Sequence[Words], device: torch.device) -> Tensor:
-        if self.model.device != device:
-            self.model.to(device)
-        ids = pad_sequence([torch.tensor(turn.ids) for turn in turns], True, -1).to(device)
-        inputs = {"input_ids": ids.clamp_min(0), "attention_mask": ids >= 0}
-        if getattr(self.model.config, "type_vocab_size", 0) > 1:
-            second = torch.tensor([[turn.system_tokens] for turn in turns])
-            inputs["token_type_ids"] = (torch.arange(ids.shape[1]) >= second).long().to(device)
-        hidden = self.model(**inputs, output_hidden_states=True).hidden_states
-        return torch.cat([hidden[layer] for layer in self.layers], dim=2)[ids >= 0].cpu()
+def text_rows(states: Tensor) -> Tensor:
+    """Return the states of a text that was read as a user's turn, without those of the markers."""
+    return states[min(2, len(states) - 1) :]
 
 
-def _word_means(turns: Sequence[Words], tokens: Tensor) -> Tensor:
-    members: list[int] = []
-    starts, shift = [], 0
-    for turn in turns:
-        for first, after in zip(turn.tokens[::2], turn.tokens[1::2], strict=True):
-            starts.append(len(members))
-            members += range(shift + first, shift + after)
-        shift += len(turn.ids)
-    return embedding_bag(_indices(members), tokens, _indices(starts), mode="mean")
-
-
-def _indices(numbers: list[int]) -> Tensor:
-    return torch.from_numpy(np.array(numbers, np.int64))  # Several times as fast as torch.tensor.
+def tuned_copy(model: Any, layers: int, tuning: Mapping[str, Tensor]) -> Any:
+    """Return BERT's first layers with the weights of `tuning`. It shares the word embeddings."""
+    table = model.get_input_embeddings()
+    tuned = copy.deepcopy(model, {id(table): table})
+    del tuned.encoder.layer[layers:]
+    tuned.load_state_dict(tuning, strict=False)
+    return tuned
 
 
 def chosen_layers(layers: Sequence[int], depth: int) -> tuple[int, ...]:

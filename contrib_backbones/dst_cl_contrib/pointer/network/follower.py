@@ -23,8 +23,8 @@ REPLACE, ADD, REMOVE = range(3)
 """What a value does to the items of an array."""
 
 _DISTANCES = 8
-_KEY_WIDTH = 32
-_BORROWING_WIDTH = 48
+KEY_WIDTH = 32
+BORROWING_WIDTH = 48
 _OVERRIDES = 0.95
 """The prior chance that a sure mention overrides all earlier ones."""
 
@@ -71,11 +71,11 @@ def beginning(dialogues: int, slots: int, width: int, utterances: int, like: Ten
     return Past(
         zeros(width),
         zeros().long(),
-        zeros(utterances, _KEY_WIDTH),
+        zeros(utterances, KEY_WIDTH),
         zeros(utterances, 2) + NEVER,
         zeros(utterances).bool(),
         zeros(utterances).long(),
-        zeros(utterances, _BORROWING_WIDTH),
+        zeros(utterances, BORROWING_WIDTH),
     )
 
 
@@ -94,7 +94,7 @@ class Borrower(nn.Module):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.rate, width = shape.dropout, _BORROWING_WIDTH
+        self.rate, width = shape.dropout, BORROWING_WIDTH
         self.words = Linear(shape.encoder_width, width)
         self.slots = Linear(shape.encoder_width, width)
         self.leaving = Linear(width, shape.width)
@@ -135,7 +135,7 @@ class Borrower(nn.Module):
         evidence_seen = evidence.clamp_min(-20)[:, :, None]
         scores = self.sharpness[0] * _latest(evidence, ends).clamp_min(-40)
         scores = scores + self.sharpness[1] * evidence_seen
-        scores = scores + small_product(self.query(turns), sources.mT) * _BORROWING_WIDTH**-0.5
+        scores = scores + small_product(self.query(turns), sources.mT) * BORROWING_WIDTH**-0.5
         shares = scores.masked_fill(~possible, NEVER).softmax(dim=3) * possible
         strength = (shares * evidence_seen).sum(dim=3, keepdim=True)
         wish = self.decide(
@@ -152,8 +152,8 @@ class Follower(nn.Module):
         self.join = Linear(2 * width, width)
         self.turns = GRU(width, width, batch_first=True)
         self.turn_site = nn.Identity()
-        self.decide = Linear(2 * width, SOURCES + 2 + 3 + _KEY_WIDTH)
-        self.keys = Linear(2 * width, _KEY_WIDTH + 1)
+        self.decide = Linear(2 * width, SOURCES + 2 + 3 + KEY_WIDTH)
+        self.keys = Linear(2 * width, KEY_WIDTH + 1)
         self.distance = nn.Parameter(torch.zeros(_DISTANCES, 2))
         self.borrower = Borrower(shape)
         with torch.no_grad():  # Until data says otherwise, a new item joins an array.
@@ -192,7 +192,7 @@ class Follower(nn.Module):
         # A turn in which the user leaves a domain may still accept that domain's last offer.
         stepping = own[..., ::2] | own[..., 1::2]
         steps = past.steps[..., None] + own[..., 1::2].cumsum(dim=2)
-        sources = found.new_zeros(*own.shape, _BORROWING_WIDTH)
+        sources = found.new_zeros(*own.shape, BORROWING_WIDTH)
         if mixed:
             assert gist is not None
             gist = dropout(gist[grid], self.borrower.rate, self.training)
@@ -205,7 +205,7 @@ class Follower(nn.Module):
         states, hidden = self._recur(inputs, past.hidden, stepping if mixed else None)
         features = self.turn_site(states)
         decided = self.decide(torch.cat([features, inputs], dim=3)).float()
-        gates, fresh, edits, query = decided.split([SOURCES, 2, 3, _KEY_WIDTH], dim=3)
+        gates, fresh, edits, query = decided.split([SOURCES, 2, 3, KEY_WIDTH], dim=3)
         keys = self.keys(torch.cat([vectors, features.repeat_interleave(2, dim=2)], dim=3)).float()
         after = Past(
             hidden,
@@ -219,7 +219,7 @@ class Follower(nn.Module):
 
         ago = steps[..., None] - after.clock[:, :, None]
         scores = _latest(after.evidence[..., 1].masked_fill(~after.own, NEVER), ends)
-        scores = scores + small_product(query, after.keys.mT) * _KEY_WIDTH**-0.5
+        scores = scores + small_product(query, after.keys.mT) * KEY_WIDTH**-0.5
         distance = self.distance.flatten()[2 * ago.clamp(0, _DISTANCES - 1) + place % 2]
         scores = scores + 4 * distance + fresh[..., place % 2] * (place >= ends[:, None] - 1)
         choices = torch.cat([gates, scores.masked_fill(place > ends[:, None], NEVER)], dim=3)
@@ -238,7 +238,7 @@ class Follower(nn.Module):
         def at(each: Tensor, turns: Tensor) -> Tensor:
             return each.gather(2, turns[..., None].expand(-1, -1, -1, each.shape[3]))
 
-        if stepping is not None:
+        if stepping is not None and inputs.shape[2] > 1:
             inputs = at(inputs, (~stepping).argsort(dim=2, stable=True))
         with torch.autocast(inputs.device.type, enabled=False):  # cuDNN would take fp16 for bf16.
             states = self.turns(inputs.flatten(0, 1).float(), hidden.flatten(0, 1)[None])[0]

@@ -35,21 +35,42 @@ class Network(nn.Module):
 
 
 class Head(nn.Module):
-    def __init__(self, name: str, shape: Shape) -> None:
+    network: Network
+    examples: Tensor | None
+    """The chooser's sums over its function's turns, if the model has a chooser."""
+
+    def __init__(self, name: str, shape: Shape, starter: Network | None = None) -> None:
+        """It borrows the `starter`, and has no copy of its own until it is to learn."""
         super().__init__()
         self.name = name
         """Its domain. The shared head's is empty."""
+        self.purpose = ""
+        """Its function's name and description."""
         self.slots: dict[str, Slot] = {}
         self.companions: set[str] = set()
         """The heads whose turns it has met in its own dialogues, and has learned to hear."""
-        self.pretrained = False
+        self.pretrained = starter is not None
         """Whether it comes from a starter, and so needs only gentle training."""
         self.trained = False
-        self.network = Network(shape)
+        if starter is None:
+            self.network = Network(shape)
+        else:
+            vars(self)["network"] = starter  # Not as a module, so that it is saved only once.
+        self.register_buffer("examples", None)
         self.offsets = nn.ParameterList()
         self.framing: nn.Linear | None = None
         """Only a head that has met framed states has one."""
         self._width = shape.width
+
+    @property
+    def borrows(self) -> bool:
+        return "network" in vars(self)
+
+    def own_network(self) -> None:
+        if self.borrows:
+            starter = vars(self).pop("network")
+            self.network = Network(starter.reader.shape).to(starter.follower.distance.device)
+            self.network.load_state_dict(starter.state_dict())
 
     def learn_framing(self) -> None:
         if self.framing is None:
@@ -91,6 +112,8 @@ class Head(nn.Module):
     def description(self) -> dict[str, Any]:
         return {
             "name": self.name,
+            "purpose": self.purpose,
+            "borrows": self.borrows,
             "slots": [[name, asdict(slot)] for name, slot in self.slots.items()],
             "companions": sorted(self.companions),
             "pretrained": self.pretrained,
@@ -100,6 +123,7 @@ class Head(nn.Module):
 
     def restore(self, description: Mapping[str, Any]) -> None:
         """Take the shape that `description` gives, ready for its weights."""
+        self.purpose = description["purpose"]
         self.companions = {*description["companions"]}
         self.pretrained, self.trained = description["pretrained"], description["trained"]
         if description["framing"]:

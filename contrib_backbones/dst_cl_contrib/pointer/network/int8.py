@@ -1,4 +1,4 @@
-"""BERT's forward pass in ONNX Runtime with 8-bit matrix products, for a CPU that has VNNI.
+"""BERT's forward pass in ONNX Runtime with 8-bit matrix products, on a CPU.
 
 Each token has a scale of its own and each turn runs alone, so a turn's states never depend on its
 batch. ONNX Runtime's quantiser has one scale for a whole turn. On MiniLM that is a fifth faster,
@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from dst_cl_contrib.pointer.network.runtime import Session
-from dst_cl_contrib.pointer.words import Words
+from dst_cl_contrib.pointer.windows import Window
 
 _OPSETS = 'opset_import: ["" : 20, "com.microsoft" : 1, "local" : 1]'
 _LINEAR = f"""<domain: "local", {_OPSETS}>
-Linear (rows, integers, columns, bias) => (result) {{
+Linear (rows, integers, columns, bias, zero) => (result) {{
     one = Constant <value = float {{1}}> ()
     middle = Constant <value = uint8 {{128}}> ()
     step = Constant <value = float {{{1 / 127}}}> ()
@@ -29,12 +30,12 @@ Linear (rows, integers, columns, bias) => (result) {{
     scales = Add(steps, tiny)
     scaled = Div(rows, scales)
     bytes = QuantizeLinear(scaled, one, middle)
-    product = com.microsoft.MatMulIntegerToFloat(bytes, integers, one, columns, middle)
+    product = com.microsoft.MatMulIntegerToFloat(bytes, integers, one, columns, middle, zero)
     restored = Mul(product, scales)
     result = Add(restored, bias)
 }}"""
 _LAYER = """
-    projected# = local.Linear(hidden#, project#_integers, project#_columns, project#_bias)
+    projected# = local.Linear(hidden#, project#_integers, project#_columns, project#_bias, zero)
     split# = Reshape(projected#, by_head)
     parts# = Transpose <perm = [1, 2, 0, 3]> (split#)
     queries# = Gather(parts#, first)
@@ -45,12 +46,12 @@ _LAYER = """
     attended# = MatMul(shares#, values#)
     by_token# = Transpose <perm = [1, 0, 2]> (attended#)
     joined# = Flatten(by_token#)
-    merged# = local.Linear(joined#, merge#_integers, merge#_columns, merge#_bias)
+    merged# = local.Linear(joined#, merge#_integers, merge#_columns, merge#_bias, zero)
     summed# = Add(merged#, hidden#)
     middle# = LayerNormalization <epsilon = {epsilon}> (summed#, inner#_weight, inner#_bias)
-    wide# = local.Linear(middle#, widen#_integers, widen#_columns, widen#_bias)
+    wide# = local.Linear(middle#, widen#_integers, widen#_columns, widen#_bias, zero)
     active# = com.microsoft.Gelu(wide#)
-    narrow# = local.Linear(active#, narrow#_integers, narrow#_columns, narrow#_bias)
+    narrow# = local.Linear(active#, narrow#_integers, narrow#_columns, narrow#_bias, zero)
     total# = Add(narrow#, middle#)
     hidden{next} = LayerNormalization <epsilon = {epsilon}> (total#, outer#_weight, outer#_bias)
 """
@@ -65,16 +66,20 @@ bert (float[tokens, {width}] embedded, float[places, tokens] shares) => (float16
 
 
 def is_supported(model: Any) -> bool:
-    """Without VNNI, sums of 8-bit products saturate."""
     config = model.config
-    plain = config.model_type == "bert" and config.hidden_act == "gelu" and not config.is_decoder
-    return bool(plain and torch.cpu._is_vnni_supported())
+    return config.model_type == "bert" and config.hidden_act == "gelu" and not config.is_decoder
+
+
+def _zero() -> Tensor:
+    """Signed weights are faster, but without VNNI their sums saturate. Both give equal sums."""
+    signed = torch.cpu._is_vnni_supported()
+    return torch.tensor(0, dtype=torch.int8) if signed else torch.tensor(128, dtype=torch.uint8)
 
 
 def _quantized(name: str, *parts: nn.Linear) -> Iterator[tuple[str, Tensor]]:
     weight = torch.cat([part.weight for part in parts])
     columns = weight.abs().amax(dim=1).clamp_min(1e-8) / 127
-    yield f"{name}_integers", (weight.T / columns).round().to(torch.int8).contiguous()
+    yield f"{name}_integers", ((weight.T / columns).round() + _zero()).to(_zero()).contiguous()
     yield f"{name}_columns", columns
     yield f"{name}_bias", torch.cat([part.bias for part in parts])
 
@@ -92,6 +97,7 @@ def _constants(model: Any) -> Iterator[tuple[str, Tensor]]:
     for name, norm in norms.items():
         yield from ((f"{name}_{part}", each) for part, each in norm.named_parameters())
     yield from zip(("first", "second", "third"), torch.arange(3), strict=True)
+    yield "zero", _zero()
     heads = model.config.num_attention_heads
     yield "by_head", torch.tensor([0, 3, heads, model.config.hidden_size // heads])
 
@@ -131,12 +137,15 @@ class Int8Bert:
         )
         self._run = _session(model, layers)
 
-    def __call__(self, turn: Words) -> Tensor:
-        """[places, width] in fp16: the chosen layers, as a mean over each word's tokens."""
-        steps = np.arange(len(turn.ids))
-        segments = np.minimum(steps >= turn.system_tokens, len(self._segments) - 1)
-        embedded = self._tokens[[*turn.ids]] + self._places[: len(steps)] + self._segments[segments]
-        first, after = np.array(turn.tokens).reshape(-1, 2, 1).swapaxes(0, 1)
-        shares = ((first <= steps) & (steps < after)) / (after - first)
-        (states,) = self._run({"embedded": embedded, "shares": shares.astype(np.float32)})
+    def __call__(self, window: Window, added: NDArray[np.float32] | None) -> Tensor:
+        """Return [ranges, width] in fp16: the chosen layers, as a mean over each range's tokens.
+
+        `added` is [tokens, layer width], which joins their embeddings.
+        """
+        steps = np.arange(len(window.ids))
+        segments = np.minimum(steps >= window.first_segment, len(self._segments) - 1)
+        embedded = self._tokens[[*window.ids]] + self._places[steps] + self._segments[segments]
+        if added is not None:
+            embedded += added
+        (states,) = self._run({"embedded": embedded, "shares": window.shares()})
         return torch.from_numpy(states.copy())  # The session's own memory is not fit for a cache.

@@ -139,4 +139,4 @@ class Heads:
             for slot, (value, chance) in zip(slots, thread.values(framed), strict=True):
                 if value:
                     state[slot], confidence[slot] = value, chance
-        return Tracked(carried, state, confidence, carried.recent[-1].words.truncated)
+        return Tracked(carried, state, confidence)

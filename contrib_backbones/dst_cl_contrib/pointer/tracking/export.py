@@ -1,26 +1,30 @@
-"""Export the reader as the graph that tracking runs. After a change to the reader, run:
+"""Export the reader and the follower as the graphs that tracking runs. After a change, run:
 
     python -m dst_cl_contrib.pointer.tracking.export
 
-The graph ships with the package, since exporting it would take many seconds at every load.
+The graphs ship with the package, since exporting them would take many seconds at every load.
 """
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
-from attrs import fields, frozen
+from attrs import astuple, fields, frozen
+from onnxscript import opset20, optimizer
 from torch import Tensor, nn
 
 from dst_cl_contrib.pointer.network.batches import Question, Reading
+from dst_cl_contrib.pointer.network.follower import BORROWING_WIDTH, KEY_WIDTH, Past
 from dst_cl_contrib.pointer.network.head import Network
-from dst_cl_contrib.pointer.network.reader import NEVER, QUERIES, Queries
-from dst_cl_contrib.pointer.tracking.exported_reader import GRAPH, SHAPE
+from dst_cl_contrib.pointer.network.reader import LIKENESSES, NEVER, QUERIES, Findings, Queries
+from dst_cl_contrib.pointer.tracking.exported_reader import SHAPE, graph_path
 from dst_cl_contrib.pointer.tracking.turn_reader import read_turns
 
 _WIDTH, _WIDE = SHAPE.width, SHAPE.encoder_width
-_SIZES = {"N": 23, "L": 13, "S": 5, "V": 7, "W": 11, "Q": 5 * QUERIES, "P": 112}
+_SIZES = {"N": 23, "L": 13, "S": 5, "V": 7, "W": 11, "Q": 5 * QUERIES, "P": 112, "U": 6}
 """An example of each size that may vary."""
-_INPUTS: dict[str, tuple[torch.dtype, tuple[int | str, ...]]] = {
+_Inputs = dict[str, tuple[torch.dtype, tuple[int | str, ...]]]
+_OF_THE_READER: _Inputs = {
     "reading.states": (torch.half, ("N", _WIDE)),
     "reading.features": (torch.long, ("N", 3)),
     "reading.utterance": (torch.long, ("N",)),
@@ -39,6 +43,22 @@ _INPUTS: dict[str, tuple[torch.dtype, tuple[int | str, ...]]] = {
     "queries.values": (torch.float, ("S", "V", _WIDTH)),
     "queries.importance": (torch.float, ("S", 2, "W")),
     "spelled": (torch.float, (2, "S", "V")),
+}
+_OF_THE_FOLLOWER: _Inputs = {
+    "findings.evidence": (torch.float, (2, "S")),
+    "findings.vectors": (torch.float, (2, "S", _WIDTH)),
+    "findings.likeness": (torch.float, (2, "S", LIKENESSES)),
+    "question.words": (torch.float, ("S", "W", _WIDE)),
+    "question.parts": (torch.bool, ("S", 2, "W")),
+    "own": (torch.bool, (1, "S", 2)),
+    "gist": (torch.float, (2, BORROWING_WIDTH)),
+    "past.hidden": (torch.float, (1, "S", _WIDTH)),
+    "past.steps": (torch.long, (1, "S")),
+    "past.keys": (torch.float, (1, "S", "U", KEY_WIDTH)),
+    "past.evidence": (torch.float, (1, "S", "U", 2)),
+    "past.own": (torch.bool, (1, "S", "U")),
+    "past.clock": (torch.long, (1, "S", "U")),
+    "past.sources": (torch.float, (1, "S", "U", BORROWING_WIDTH)),
 }
 
 
@@ -64,56 +84,73 @@ class _PlainReading(Reading):
         return (places[:, None] < places).float()
 
 
+_Work = Callable[[Network, Mapping[str, Any]], tuple[Tensor, ...]]
+
+
+def _record(kind: Any, named: Mapping[str, Any], prefix: str, **others: Any) -> Any:
+    """Return the record whose fields are the inputs with a prefix. The graph needs no others."""
+    return kind(**{each.name: named.get(f"{prefix}.{each.name}") for each in fields(kind)} | others)
+
+
+def _read(network: Network, named: Mapping[str, Any]) -> tuple[Tensor, ...]:
+    queries = _record(Queries, named, "queries", question=_record(Question, named, "question"))
+    return read_turns(network, _record(_PlainReading, named, "reading"), queries, named["spelled"])
+
+
+def _follow(network: Network, named: Mapping[str, Any]) -> tuple[Tensor, ...]:
+    findings, question = _record(Findings, named, "findings"), _record(Question, named, "question")
+    past, grid = _record(Past, named, "past"), torch.arange(2)[None]
+    followed = network.follower(findings, grid, question, named["own"], named["gist"], past)
+    return *astuple(followed, recurse=False)[:-1], *astuple(followed.past, recurse=False)
+
+
 class _OneTurn(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, work: _Work, inputs: _Inputs) -> None:
         super().__init__()
-        self.network = Network(SHAPE)
+        self.network, self.work, self.names = Network(SHAPE), work, [*inputs]
 
     def forward(self, inputs: list[Tensor]) -> tuple[Tensor, ...]:
-        named: dict[str, Any] = dict(zip(_INPUTS, inputs, strict=True))
-
-        def parts(prefix: str, record: Any) -> dict[str, Any]:
-            return {each.name: named.get(f"{prefix}.{each.name}") for each in fields(record)}
-
-        named["queries.question"] = Question(**parts("question", Question))
-        queries = Queries(**parts("queries", Queries))
-        reading = _PlainReading(**parts("reading", Reading))
-        return read_turns(self.network, reading, queries, named["spelled"])
+        return self.work(self.network, dict(zip(self.names, inputs, strict=True)))
 
 
-def export() -> None:
-    from onnxscript import optimizer
+def _log_sigmoid(logits: Any) -> Any:
+    """The exporter's own takes the logarithm of a sigmoid, which rounds to zero."""
+    return opset20.Neg(opset20.Softplus(opset20.Neg(logits)))
 
-    shapes = [shape for _, shape in _INPUTS.values()]
+
+def export(name: str, work: _Work, inputs: _Inputs) -> None:
+    shapes = [shape for _, shape in inputs.values()]
     example = [
         torch.zeros([_SIZES[n] if isinstance(n, str) else n for n in shape], dtype=dtype)
-        for dtype, shape in _INPUTS.values()
+        for dtype, shape in inputs.values()
     ]
     varying = [
         {axis: torch.export.Dim.DYNAMIC for axis, n in enumerate(shape) if isinstance(n, str)}
         for shape in shapes
     ]
-    module = _OneTurn().eval()
+    module = _OneTurn(work, inputs).eval()
     program = torch.onnx.export(
         module,
         (example,),
-        input_names=[*_INPUTS],
+        input_names=[*inputs],
         dynamic_shapes=(varying,),
+        custom_translation_table={torch.ops.aten.log_sigmoid.default: _log_sigmoid},
         optimize=False,  # It would fold the weights into the graph.
     )
     assert program is not None
     graph = program.model.graph
-    for name, weight in [*graph.initializers.items()]:
-        if name in dict(module.named_parameters()):
-            del graph.initializers[name]
+    for key, weight in [*graph.initializers.items()]:
+        if key in dict(module.named_parameters()):
+            del graph.initializers[key]
             weight.const_value = None
             if weight.uses():
                 graph.inputs.append(weight)
     optimizer.optimize(program.model)
     for each in (*graph, graph, *graph.inputs, *(out for node in graph for out in node.outputs)):
         each.metadata_props.clear()  # They hold the paths of the machine that exports.
-    program.save(GRAPH)
+    program.save(graph_path(name))
 
 
 if __name__ == "__main__":
-    export()
+    export("reader", _read, _OF_THE_READER)
+    export("follower", _follow, _OF_THE_FOLLOWER)

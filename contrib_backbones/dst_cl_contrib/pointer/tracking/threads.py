@@ -40,6 +40,8 @@ class Heard:
     states: Tensor
     own: tuple[bool, bool]
     """Whether the system's utterance and the user's are about the head's domain."""
+    settled: bool = False
+    """Whether it may change no value, and only informs later turns."""
 
 
 @frozen(eq=False)
@@ -114,7 +116,7 @@ def advance(
         own = torch.tensor(flags, device=device)[:, None].expand(-1, len(question.slots), -1)
     longest = max(len(thread.offers) for thread in threads)
     past = _joined([thread.past for thread in threads], longest)
-    followed = head.network.follower(read.findings, grid, question, own, read.gist, past)
+    followed = reader.follow(read, grid, own, past)
 
     offers, count = [*map(_Offers, utterances, read.chances, read.picks)], len(flags[0])
     chances = followed.choices.softmax(dim=3)
@@ -132,7 +134,9 @@ def advance(
         for row, slot in enumerate(question.slots):
             for step, gate in enumerate(gates[place][row]):
                 cell = (place, row, step)
-                if gate[CARRY] > 1 - _NEGLIGIBLE and cell not in borrowed:
+                if unheard[place][step].settled or (
+                    gate[CARRY] > 1 - _NEGLIGIBLE and cell not in borrowed
+                ):
                     continue
                 offered = _offered(written.get(cell, ()), heard, row, slot)
                 if slot.array:

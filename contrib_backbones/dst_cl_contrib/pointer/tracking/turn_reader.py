@@ -8,6 +8,7 @@ from torch import Tensor
 
 from dst_cl import to_device
 from dst_cl_contrib.pointer.network.batches import Reading, lay_out
+from dst_cl_contrib.pointer.network.follower import Followed, Past
 from dst_cl_contrib.pointer.network.head import Head, Network
 from dst_cl_contrib.pointer.network.reader import NEVER, Findings, Queries
 from dst_cl_contrib.pointer.words import Words
@@ -42,11 +43,13 @@ def read_turns(
 
 
 class TurnReader:
-    """A head's reader, asked about fixed slots."""
+    """A head, asked about fixed slots."""
 
     def __init__(self, head: Head, queries: Queries) -> None:
         self.network, self.queries = head.network, queries
-        self._versions = [(each, each._version) for each in head.parameters()]
+        self._versions = [
+            (each, each._version) for each in (*head.offsets, *self.network.parameters())
+        ]
 
     @property
     def is_current(self) -> bool:
@@ -57,6 +60,11 @@ class TurnReader:
         evidence, vectors, likeness, gist, chances, picks = self._read(turns, states)
         findings = Findings(evidence=evidence, vectors=vectors, likeness=likeness)
         return Read(findings, gist, chances.tolist(), picks.tolist())
+
+    def follow(self, read: Read, grid: Tensor, own: Tensor | None, past: Past) -> Followed:
+        """Take dialogues through the turns that have been read, as `Follower.forward` does."""
+        question = self.queries.question
+        return self.network.follower(read.findings, grid, question, own, read.gist, past)  # type: ignore[no-any-return]
 
     def _read(self, turns: Sequence[Words], states: Sequence[Tensor]) -> Sequence[Tensor]:
         queries = self.queries

@@ -70,8 +70,20 @@ class Augmenter:
         if self.english:
             edits += [(0.2, self._correct), (0.2, self._refuse), (0.35, self._digress)]
             edits += [(0.45, self._revise)]
+        return self._edited(dialogue, *edits, (0.25, self._mistype), (0.3, self._lower))
+
+    def retyped(self, dialogue: Dialogue) -> Dialogue:
+        """Return the same turns with other values, typing errors or lower case."""
+        retyped = self._edited(dialogue, (0.45, self._swap))
+        if len(retyped.labels) < len(dialogue.labels):  # A correction has lost its point.
+            retyped = dialogue
+        return self._edited(retyped, (0.15, self._mistype), (0.2, self._lower))
+
+    def _edited(
+        self, dialogue: Dialogue, *edits: tuple[float, Callable[[Turns], Turns]]
+    ) -> Dialogue:
         turns = [*dialogue.turns]
-        for chance, edit in (*edits, (0.25, self._mistype), (0.3, self._lower)):
+        for chance, edit in edits:
             if turns and self._rng.random() < chance:
                 turns = edit(turns)
         return evolve(dialogue, turns=turns)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from attrs import define, field, frozen
 
-from dst_cl import Dialogue, domain_of
+from dst_cl import Dialogue, Turn, domain_of
 from dst_cl_contrib.pointer.network.follower import ADD, LONGEST_PIECE, REMOVE, REPLACE
 from dst_cl_contrib.pointer.words import Utterance, Words
 
@@ -95,18 +95,75 @@ def _accumulated(dialogue: Dialogue) -> tuple[list[dict[str, tuple[str, ...]]], 
     return states, resting
 
 
+@frozen(kw_only=True)
+class Intent:
+    """What a turn is for, as far as its labels show."""
+
+    functions: tuple[str, ...]
+    """The main one comes first."""
+    is_known: bool
+    """False if the turn changes nothing and names no function, so that it may be an aside."""
+    last: str
+    """The main function of the latest turn that had one."""
+    opens: bool
+    request: str
+    changed: frozenset[str]
+    """The slots that get a value, or lose theirs."""
+
+
+def _brought(turn: Turn, before: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    return (slot for slot in turn.state if not {*turn.state[slot]} & {*before.get(slot, ())})
+
+
 def topics(dialogue: Dialogue) -> list[frozenset[str]]:
-    """The domains that each turn is about, going by the data's marks or else by what changes."""
+    """Return each turn's domains, going by the data's marks or else by what changes.
+
+    An aside belongs to the domain before it, or at the start to the first one.
+    """
     marks, before = [], dict[str, tuple[str, ...]]()
     for turn in dialogue.turns:
-        new = (slot for slot in turn.state if not {*turn.state[slot]} & {*before.get(slot, ())})
-        marks.append(frozenset(turn.active or map(domain_of, new)))
+        domains = turn.active or map(domain_of, _brought(turn, before))
+        marks.append(frozenset([*domains, *filter(None, [turn.function])]))
         before = dict(turn.state)
     about = [next(filter(None, marks), frozenset(dialogue.domains))]
-    for marked in marks:
+    for turn, marked in zip(dialogue.turns, marks, strict=True):
         # A turn that opens a domain may also accept the last one's offer, and is still a switch.
-        about.append(marked - about[-1] or marked or about[-1])
+        about.append(marked if turn.function else marked - about[-1] or marked or about[-1])
     return about[1:]
+
+
+def intents(dialogue: Dialogue) -> Iterator[Intent]:
+    before, last, going = dict[str, tuple[str, ...]](), "", set[str]()
+    for turn, about in zip(dialogue.turns, topics(dialogue), strict=True):
+        going -= {*turn.finished}
+        functions = (
+            () if turn.function is None else sorted(about, key=lambda d: (d != turn.function, d))
+        )
+        changed = {*_brought(turn, before), *(() if turn.request else before.keys() - turn.state)}
+        opens = bool(functions) and (turn.request == "new" or not going >= {*functions})
+        yield Intent(
+            functions=(*functions,),
+            is_known=turn.function != "" or bool(changed) or (opens and bool(last or turn.active)),
+            last=last,
+            opens=opens,
+            request=turn.request,
+            changed=frozenset(changed),
+        )
+        going = going - {turn.function} if turn.request == "drop" else going | {*functions}
+        before, last = dict(turn.state), functions[0] if functions else last
+
+
+def requests_for(dialogue: Dialogue, domain: str) -> list[slice]:
+    """Return the turns of each request for a function, up to the next one's."""
+    starts, state = [0], "unasked"
+    for number, (turn, intent) in enumerate(zip(dialogue.turns, intents(dialogue), strict=True)):
+        state = "over" if domain in turn.finished else state
+        if domain in intent.functions:
+            own = turn.request if turn.function == domain else ""
+            if state == "over" or (own == "new" and state == "open"):
+                starts.append(number)
+            state = "over" if own == "drop" else "open"
+    return [*map(slice, starts, [*starts[1:], None])]
 
 
 def _values(held: Sequence[Sequence[str]]) -> list[Value | None]:

@@ -1,0 +1,82 @@
+"""How a head learns a task: from which dialogues, how gently, and how far it then goes back."""
+
+import math
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from dst_cl import Dialogue, Phase, Step, domain_of
+from dst_cl_contrib.pointer.network.head import Head
+from dst_cl_contrib.pointer.options import PointerOptions
+from dst_cl_contrib.pointer.training.derivation import with_derived
+from dst_cl_contrib.pointer.training.labels import topics
+
+_GENTLE = 0.4
+"""The share of the learning rate for a head that comes from a starter."""
+_BRIEF = 0.5
+"""Its share of the epochs and of `min_updates`."""
+_GENTLEST, _BRIEFEST = 0.3, 0.25
+"""The same for a starter that tuned its encoder, which has less left to learn."""
+_MANY_DIALOGUES = 500
+"""With more, a head has more to learn than any starter knows, so it takes all the epochs."""
+_FEW_DIALOGUES = 30
+_INERTIA_OF_A_STARTER = 0.3
+"""A few dialogues would overwrite what a starter knows, so a head ends this far back toward it."""
+
+
+def inertia_of(head: Head, options: PointerOptions, dialogues: int, fills_new_slot: bool) -> float:
+    """Return how far a head goes back toward its present weights when it has learned."""
+    if options.form == "shared":
+        return 0.0
+    if head.trained:
+        # Going back would undo half of what it learns of a slot that it has never seen filled.
+        return 0.0 if fills_new_slot else options.inertia
+    return _INERTIA_OF_A_STARTER if head.pretrained and dialogues <= _FEW_DIALOGUES else 0.0
+
+
+def teaches(dialogue: Dialogue, head: Head, routed: bool) -> bool:
+    """Return whether a dialogue says what a head's slots hold. An example request does not.
+
+    A `routed` head hears only its own function's turns, so it needs no other's dialogues.
+    """
+    domains, about = {*map(domain_of, head.slots)}, frozenset[str]().union(*topics(dialogue))
+    labelled = any(turn.labels(domain) for turn in dialogue.turns for domain in domains)
+    return labelled and not (routed and about and about.isdisjoint(domains))
+
+
+def own_phase(head: Head, step: Step, phase: Phase, options: PointerOptions, routed: bool) -> Phase:
+    """Return the part of a step's phase that one domain's head learns from."""
+
+    def in_scope(dialogue: Dialogue) -> bool:
+        tracked = any(head.own(each.content.slots) for each in step.examples([dialogue]))
+        return tracked and teaches(dialogue, head, routed)
+
+    def audible(dialogue: Dialogue) -> bool:
+        """The router keeps other domains' turns away, so they need not be learned."""
+        near = {head.name, *head.companions} & {*dialogue.domains, dialogue.task}
+        return bool(near or not options.veto) and in_scope(dialogue)
+
+    return evolve(
+        phase,
+        name=phase.name if head.name == step.task.name else head.name,
+        dialogues=[*filter(in_scope, phase.dialogues)],
+        replay=[*filter(audible, phase.replay)],
+        select=False,
+    )
+
+
+def augmented(head: Head, step: Step, phase: Phase, options: PointerOptions, routed: bool) -> Phase:
+    real = phase.dialogues
+    count = min(options.augment, len(real) * (phase.epochs - 1) * 3 // 2)
+    if head.pretrained:
+        epochs = math.ceil(phase.epochs * (_BRIEF if len(real) <= _MANY_DIALOGUES else 1))
+        phase = evolve(phase, epochs=epochs, lr_factor=_GENTLE, min_updates_factor=_BRIEF)
+    if head.pretrained and routed and len(real) <= _MANY_DIALOGUES:
+        phase = evolve(phase, lr_factor=_GENTLEST, min_updates_factor=_BRIEFEST)
+    if not (count and options.dropout):
+        return phase
+    rng = step.rng(f"pointer {head.name}")
+    slots = {slot: head.slots[slot] for slot in head.own(step.task.slots)}
+    # The shared form compares methods, so there the method alone decides what is replayed.
+    stored: Sequence[Dialogue] = () if options.form == "shared" else phase.replay
+    return with_derived(phase, slots, count, stored, rng)

@@ -1,1 +1,0 @@
-"""Training a starter for the pointer from public data."""
