@@ -50,6 +50,17 @@ def _described(tool: Json) -> str:
     return f"{tool['name']}: {tool.get('description', '')}"
 
 
+def _members(node: Json, indent: str = "  ") -> str:
+    """Return a line for each parameter, since a small model copies JSON Schema as its answer."""
+    lines = ""
+    for key, member in node.get("properties", {}).items():
+        kind = " or ".join(map(str, member.get("enum", ()))) or member.get("type", "any")
+        need = "required" if key in node.get("required", ()) else "optional"
+        lines += f"{indent}{key} ({kind}, {need}): {member.get('description', '')}\n"
+        lines += _members(member.get("items", member), indent + "  ")
+    return lines
+
+
 _INSTRUCTION = (
     "You turn a request into a call of one of the given functions. Answer with one line of JSON "
     'that has its "name" and "arguments". Give only arguments that the request states. If no '
@@ -63,7 +74,9 @@ _WASH = {
         "properties": {
             "bags": {"type": "integer", "description": "How many bags."},
             "town": {"type": "string", "description": "Where to collect them."},
+            "soap": {"type": "string", "description": "Which soap to use."},
         },
+        "required": ["bags", "town"],
     },
 }
 _KEYS = {
@@ -100,8 +113,8 @@ class LanguageModel:
         """Return the texts before and after the request."""
 
         def question(offered: list[Json], request: str) -> Json:
-            listed = "\n".join(json.dumps(each, ensure_ascii=False) for each in offered)
-            return {"role": "user", "content": f"Functions:\n{listed}\n\nRequest:\n{request}"}
+            listed = "".join(f"{_described(t)}\n{_members(t['parameters'])}" for t in offered)
+            return {"role": "user", "content": f"Functions:\n{listed}\nRequest:\n{request}"}
 
         messages = [{"role": "system", "content": _INSTRUCTION}]
         for offered, request, name, arguments in _EXAMPLES:
