@@ -13,7 +13,9 @@ from dst_cl.training.gradients import total
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures" / "format-1"
-MODEL, DATA = FIXTURES / "pointer", FIXTURES / "dialogues.jsonl"
+MODEL_OF_FORMAT_1, DATA = FIXTURES / "pointer", FIXTURES / "dialogues.jsonl"
+MODEL = FIXTURES.parent / "format-3" / "pointer"
+"""A tiny pointer of today's design, with a chooser."""
 DIALOGUES = [*read_dialogues(DATA)]
 
 METHODS = [

@@ -13,6 +13,11 @@ from dst_cl.data.slot_names import Renaming
 from dst_cl.testing import ToyBenchmark
 from support import DIALOGUES, FIXTURES, MODEL, contents
 
+EVERY_SLOT = [
+    *sorted({slot for each in DIALOGUES for slot in each.slots}),
+    *("restaurant-food", "restaurant-price", "restaurant-time"),
+]
+
 TOY = {task.name: task for task in dst_cl.load_benchmark(ToyBenchmark()).tasks}
 
 
@@ -150,7 +155,7 @@ def test_an_old_snapshot_follows_the_slots(caplog):
         (["rename", "taxi-people", "a-b", "taxi-time", "a-b"], "'a-b' exists"),
         (["rename", "taxi-people", " "], "cannot be the name"),
         (["rename", "taxi-people"], "and then its new name"),
-        (["remove", *sorted({slot for each in DIALOGUES for slot in each.slots})], "no slot"),
+        (["remove", *EVERY_SLOT], "no slot"),
     ],
 )
 def test_a_bad_change_is_refused(cli, arguments, message):

@@ -41,7 +41,8 @@ class Literal(ToyBackbone):
 @pytest.fixture(scope="module")
 def literal():
     schema = Schema({PEOPLE: SlotSchema(type="integer"), "taxi-time": SlotSchema(type="date")})
-    return evolve(Tracker.load(MODEL, device="cpu"), backbone=Literal(), schema=schema)
+    tracker = Tracker.load(MODEL, device="cpu")
+    return evolve(tracker, backbone=Literal(), schema=schema, calibration={})
 
 
 @pytest.mark.parametrize("backbone", ["pointer", "somdst", "t5", "trade"])

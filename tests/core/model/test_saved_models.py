@@ -1,4 +1,4 @@
-"""A saved model in use. It is one that format 1 wrote, so these also hold later releases to it."""
+"""Saved models in use. They are stored ones, so these also hold later releases to them."""
 
 import json
 import socket
@@ -23,6 +23,17 @@ HOSTILE = "[red]x[/red] \x1b[2J \x9b"
 
 def lines(text):
     return [*map(json.loads, text.splitlines())]
+
+
+def without_confidence(printed):
+    """Confidences vary with the processor, so the fixtures record none."""
+    if isinstance(printed, dict):
+        return {
+            key: without_confidence(each)
+            for key, each in printed.items()
+            if "confidence" not in key
+        }
+    return [*map(without_confidence, printed)] if isinstance(printed, list) else printed
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +67,42 @@ def test_a_model_and_a_run_of_format_2_open_whole(cli):
     flags = ["--from", folder / "pointer", "--out", "next", "--epochs", 1]
     assert cli("learn", DATA, *flags).exit_code == 0
     assert "85.71" in cli("report", folder / "run", "--out", "report.html").stdout
+
+
+class TestFormat3:
+    folder, now = FIXTURES.parent / "format-3", "2027-03-01T12:00:00+00:00"
+
+    def test_a_model_opens_whole_and_predicts_as_it_did(self, cli):
+        expected = lines((self.folder / "pointer.jsonl").read_text())
+        printed = lines(cli("predict", self.folder / "pointer", DATA, "--now", self.now).stdout)
+        assert [
+            {key: line[key] for key in expected[0]} for line in without_confidence(printed)
+        ] == expected
+        tracker = Tracker.load(self.folder / "pointer")
+        assert tracker.schema.slot("hotel-day").type == "date"
+        assert tracker.backbone.chooser is not None
+        assert tracker.backbone.encoder.tuning
+        assert any(head.borrows for head in tracker.backbone.heads)
+        uses = {each.use for each in dst_cl.list_memory(self.folder / "pointer")}
+        assert uses == {"memory", "check"}
+
+    def check_the_snapshot(self, model):
+        saved = json.loads((self.folder / "snapshot.json").read_text())
+        conversation = Tracker.load(model).resume(saved)
+        calls = without_confidence([call.to_dict() for call in conversation.calls])
+        assert calls == lines((self.folder / "calls.jsonl").read_text())
+        assert conversation.snapshot() == saved
+
+    def test_a_snapshot_keeps_its_times_and_its_calls(self):
+        self.check_the_snapshot(self.folder / "pointer")
+
+    def test_a_model_learns_on_and_keeps_its_functions(self, cli):
+        flags = ["--from", self.folder / "pointer", "--out", "next", "--epochs", 1]
+        assert cli("learn", DATA, *flags, "--set", "min_updates=0").exit_code == 0
+        self.check_the_snapshot("next")
+
+    def test_a_run_is_reported(self, cli):
+        assert "100.00" in cli("report", self.folder / "run", "--out", "report.html").stdout
 
 
 class TestConversations:

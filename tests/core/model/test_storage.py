@@ -18,7 +18,7 @@ from dst_cl import InputError, TrainingError
 from dst_cl.cli import main
 from dst_cl.model.devices import memory_advice
 from dst_cl.model.storage.atomic import claimed, staged
-from support import MODEL
+from support import MODEL_OF_FORMAT_1
 
 posix = pytest.mark.skipif(os.name != "posix", reason="It needs POSIX rights and limits.")
 
@@ -202,7 +202,7 @@ def test_one_changed_letter_is_refused(learn, registry, name, old, new):
 
 
 def test_erasing_from_a_model_of_format_1_leaves_it_whole():
-    shutil.copytree(MODEL, "m")
+    shutil.copytree(MODEL_OF_FORMAT_1, "m")
     first, *rest = dst_cl.list_memory("m")
     dst_cl.remove_from_memory("m", first.dialogue.id, task=first.dialogue.task)
     assert dst_cl.list_memory("m") == rest
@@ -210,12 +210,19 @@ def test_erasing_from_a_model_of_format_1_leaves_it_whole():
 
 def test_track_and_predict_say_which_turn_was_cut(cli, write_lines):
     turns = [{"user": "hello"}, {"user": "very long " * 2000}]
-    result = cli("predict", MODEL, write_lines("d.jsonl", [{"id": "d", "turns": turns}]))
+    result = cli(
+        "predict", MODEL_OF_FORMAT_1, write_lines("d.jsonl", [{"id": "d", "turns": turns}])
+    )
     lines = map(json.loads, result.stdout.splitlines())
     assert [line.get("truncated", False) for line in lines] == [False, True]
     assert "first turn 1 of 'd'" in result.stderr
     typed = "".join(f"{turn['user']}\n" for turn in turns)
-    assert CliRunner().invoke(main, ["track", str(MODEL)], typed).stderr.count("cut this turn") == 1
+    assert (
+        CliRunner()
+        .invoke(main, ["track", str(MODEL_OF_FORMAT_1)], typed)
+        .stderr.count("cut this turn")
+        == 1
+    )
 
 
 def test_a_report_refuses_stored_dialogues_that_have_lost_their_checksum(run):

@@ -12,7 +12,7 @@ from dst_cl import InputError, Prediction, Protocol, SlotSchema, Tracker, Turn
 from dst_cl.config.benchmarks import source_of, with_schemas
 from dst_cl.evaluation.calibration import binned, calibration_error, fit_scaling, scaled
 from dst_cl.evaluation.scorer import score_predictions
-from support import MODEL, ROOT
+from support import MODEL, MODEL_OF_FORMAT_1, ROOT
 
 EXAMPLES = ROOT / "examples"
 TOOLS = [
@@ -236,7 +236,7 @@ def test_a_model_keeps_its_calibration_and_tracks_with_it(run, registry):
 
 
 def test_a_model_of_format_1_keeps_its_confidences_and_claims_no_new_values():
-    tracker = Tracker.load(MODEL)
+    tracker = Tracker.load(MODEL_OF_FORMAT_1)
     assert tracker.calibrated({"taxi-time": 0.7}) == {"taxi-time": 0.7}
     assert dst_cl.evaluate(tracker, EXAMPLES / "taxis.csv").new_value_accuracy is None
 

@@ -248,7 +248,7 @@ class TestTheFolderIsGuarded:
             run(out="out", data=data("one"), seed=1, resume=True)
         with pytest.raises(InputError, match=r"regularizer\.names was"):
             run(out="out", data=data("one"), regularizer="ewc", resume=True)
-        with pytest.raises(InputError, match="data has changed"):
+        with pytest.raises(InputError, match=r"data has changed since it began\.$"):
             run(out="out", data=data("two"), resume=True)
         assert self.contents("out") == before
         assert run(out="out", data=data("one").rename("moved.jsonl"), resume=True).whole_jga == 100

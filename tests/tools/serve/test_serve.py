@@ -16,7 +16,7 @@ from dst_cl import InputError, Schema, SlotSchema, Tracker
 from dst_cl_tools.serve.guard import Access
 from dst_cl_tools.serve.server import check_exposure, listen
 from serving import client_of, metric, model_held, serving, wait_until
-from support import DIALOGUES, FIXTURES, MODEL, ROOT
+from support import DIALOGUES, FIXTURES, MODEL, MODEL_OF_FORMAT_1, ROOT
 
 MANUAL = (ROOT / "docs" / "deploying.md").read_text(encoding="utf-8")
 
@@ -75,7 +75,13 @@ def test_an_answer_is_what_a_conversation_gives(client):
         ],
         "model": client.get("/healthz").json()["model"],
     }
-    assert track(client, said("taxi " * 400))["truncated"]
+
+
+def test_an_answer_says_whether_the_model_cut_the_turn(client):
+    turns = said("taxi " * 400)
+    assert not track(client, turns)["truncated"]
+    with serving(MODEL_OF_FORMAT_1) as cutting:
+        assert track(cutting, turns)["truncated"]
 
 
 @pytest.mark.parametrize(

@@ -151,7 +151,14 @@ class RunFolder:
                 f"Cannot resume {self.path} with other settings: {'; '.join(changes[:4])}."
             )
         if found.fingerprint != begun.fingerprint:
-            raise InputError(f"Cannot resume {self.path}: the data has changed since it began.")
+            cause = "the data has changed since it began"
+            if found.first_format < FORMAT:
+                cause += (
+                    ", or this release reads more from its files than the one that began it, such "
+                    "as nested arguments or calls with none. The folder is unchanged. Go on with "
+                    "the earlier release, or start again with another --out"
+                )
+            raise InputError(f"Cannot resume {self.path}: {cause}.")
         if found.from_fingerprint != begun.from_fingerprint:
             raise InputError(f"Cannot resume {self.path}: it began from another model.")
         return found
