@@ -169,6 +169,35 @@ class TestExamples:
         assert re.search(r" \d+\.\d+\n$", capsys.readouterr().out)
 
 
+class TestTranscripts:
+    """With the real encoder and the shipped starter."""
+
+    def test_the_readme_opens_with_a_call(self, capsys):
+        exec(blocks("README.md", "python")[0], {})
+        assert capsys.readouterr().out == blocks("README.md", "text")[0]
+
+    def test_the_readmes_model_says_what_it_shows(self):
+        copytree(ROOT / "examples", "examples")
+        shown = blocks("README.md", "text")[1].splitlines()
+        typed = "".join(f"{line[2:]}\n" for line in shown if line.startswith(">"))
+        for arguments in commands("README.md"):
+            if arguments[0] in ("learn", "track"):
+                result = CliRunner().invoke(main, arguments, typed, catch_exceptions=False)
+
+        def changes(lines):
+            """Confidences move a little from one processor to another."""
+            return [re.sub(r" \(\d+%\)", "", line) for line in lines if line[:1] in ("+", "~", "-")]
+
+        assert changes(result.stdout.splitlines()) == changes(shown)
+
+    def test_the_tutorial_leaves_the_repair_on_friday(self, capsys):
+        copytree(ROOT / "examples", "examples")
+        exec(blocks("docs/tutorial.md", "python")[0], {})
+        first, second = (line.split(" ", 2) for line in capsys.readouterr().out.splitlines())
+        assert (first[0], second[0]) == ("repair", "None")
+        assert first[2] == second[2] == "{'part': 'chain', 'day': '2027-03-05'}"
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", text(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from pathlib import Path
 
+import torch
 from attrs import frozen
 
 from dst_cl import Conversation, InputError, Registry, Tracker
@@ -49,7 +50,10 @@ class ModelFolder:
         self._tried = _listing(folder)
         tracker = Tracker.load(folder, device=self._device, registry=self._registry)
         # The manifest holds the slots, and a checksum of every file that predictions depend on.
-        digest = hashlib.sha256(json.dumps(read_manifest(folder)[1]).encode()).hexdigest()[:16]
+        # Another kind of processor rounds differently, which can tip a close decision.
+        arithmetic = [tracker.device.type, torch.backends.cpu.get_cpu_capability()]
+        described = json.dumps([read_manifest(folder)[1], arithmetic])
+        digest = hashlib.sha256(described.encode()).hexdigest()[:16]
         if _listing(folder) != self._tried:
             raise InputError(f"{self.path} changed while it was read.")
         if tracker.needs_domains:
