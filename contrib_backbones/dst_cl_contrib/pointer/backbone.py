@@ -146,6 +146,7 @@ class Pointer(Backbone):
             "domains": sorted(self._seen),
             "starter": self.starter is not None,
             "chooser": self.chooser is not None,
+            "router": self.router is not None,
             "heads": [head.description() for head in self._heads],
         }
         (folder / "pointer.json").write_text(json.dumps(document), encoding="utf-8")
@@ -158,6 +159,10 @@ class Pointer(Backbone):
             {*saved["domains"]},
         )
         self._assemble(encoder, len(saved["heads"]), saved["starter"], saved["chooser"])
+        if saved.get("router") and self.router is None:
+            self.router = Router(
+                encoder.layer_width, self.options.router_width, len(saved["heads"])
+            )
         for description in saved["heads"]:
             head = self._add_head(description["name"])
             head.restore(description)
@@ -257,12 +262,17 @@ class Pointer(Backbone):
         self._seen |= {domain for each in dialogues for domain in each.domains}
         if self.chooser is not None:
             examples.teach(self.chooser, self._readers, dialogues, task.name)
+            if self.router is None and any(each.turns[1:] for each in dialogues):
+                router = Router(self.encoder.layer_width, self.options.router_width, 0)
+                self.router = router.to(self._device)
         if self.router is not None:
             head_of = {
                 domain_of(slots[0]) if slots else name: places[name]
                 for name, slots in owners.items()
             }
-            new = [place for name, place in places.items() if name not in known]
+            new = [
+                place for name, place in places.items() if name not in known and not self.chooser
+            ]
             routing.teach(self.router, self._heads, dialogues, head_of, new, self._read)
         if not dialogues and self.starter is None and not known:
             logger.warning("With no starter and no dialogues, '%s' is not learned yet.", task.name)
@@ -324,7 +334,10 @@ class Pointer(Backbone):
     def _label(
         self, dialogue: Dialogue, slots: Sequence[str], arrays: Sequence[str]
     ) -> list[Labelled]:
-        turns = [self.encoder.words(turn.system, turn.user) for turn in dialogue.turns]
+        turns = [
+            self._readers.words(turn.system, turn.user, self._routed and number > 0)
+            for number, turn in enumerate(dialogue.turns)
+        ]
         any_spelling = self.options.spelling == "any"
         pieces = [*label(dialogue, turns, slots, arrays=arrays, any_spelling=any_spelling)]
         if not (self._routed and any(about := topics(dialogue))):
@@ -390,7 +403,7 @@ class Pointer(Backbone):
         if self.chooser is None or not (self._routed and self.heads):
             return Carried(scope)
         self._readers.menu(self.chooser)
-        return Dispatcher(self._readers, self.chooser).start(scope)
+        return Dispatcher(self._readers, self.chooser, self.router).start(scope)
 
     def finish(self, carried: Carried | Talk, function: str) -> Carried | Talk:
         numbers = {head.name: number for number, head in enumerate(self._heads)}
@@ -399,12 +412,19 @@ class Pointer(Backbone):
     @torch.inference_mode()
     def track(self, carried: Sequence[Any], exchanges: Sequence[Exchange]) -> list[Tracked]:
         readers = self._readers
-        turns = [self.encoder.words(each.system, each.user) for each in exchanges]
+        turns = [
+            readers.words(each.system, each.user, isinstance(talk, Talk) and talk.count > 0)
+            for talk, each in zip(carried, exchanges, strict=True)
+        ]
         states = self.encoder.states(turns, self.encoder.for_tracking, readers.device)
         # The heads are too small to gain from bf16, and the router needs all its digits.
         with torch.autocast(readers.device.type, enabled=False):
             if self.chooser is not None and isinstance(carried[0], Talk):
-                return [*map(Dispatcher(readers, self.chooser).track, carried, turns, states)]
+                return [
+                    *map(
+                        Dispatcher(readers, self.chooser, self.router).track, carried, turns, states
+                    )
+                ]
             heads = Heads(
                 readers.heads, self.router, self.options.veto, readers.reader, readers.encode
             )

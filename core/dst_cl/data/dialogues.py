@@ -68,6 +68,7 @@ class Turn:
     def spells(self, value: str) -> bool:
         """Return whether either speaker says `value`, other than inside a longer word."""
         words = re.escape(normalized(value)).replace("_", "[_ -]")
+        words = re.sub(r"(?<=\d)\\ (?=[a-z])", " ?", words)  # "7pm" spells "7 pm".
         said = f"{self.system}\n{self.user}".lower()
         return bool(re.search(rf"(?<![a-z0-9]){words}(?![a-z0-9])", said))
 

@@ -117,6 +117,13 @@ def test_a_number_is_copied_and_written_as_the_labels_write_it(pointer):
     assert found == [{"a-x": "8"}, {"a-x": "9"}]
 
 
+def test_a_label_is_found_where_the_user_left_out_the_space_before_its_unit(pointer):
+    (dialogue,) = dialogues_of(("at 7pm please", "7 pm"))
+    (example,) = grown(pointer, ["a-x"], [dialogue]).examples(dialogue, Scope(("a-x",)))
+    assert example.content.values("a-x")[0].spans == [(1, 2, 2)]
+    assert dialogue.turns[0].spells("7 pm")
+
+
 def test_an_inflected_value_is_its_stem_or_the_word_as_typed(pointer):
     pairs = [("ein rotes Hemd", "rot"), ("ein blaues Hemd", "blau")] * 2
     backbone = taught(pointer, dialogues_of(*pairs))

@@ -25,7 +25,7 @@ def whole(text: str, value: str, kind: str, others: Collection[str]) -> str:
     """Return `value` with the words beside it in `text` that belong to it.
 
     They are its scale, its year, or the other end of a range or a choice, unless that end is in
-    one of the `others`, which are other slots' values.
+    one of the `others`, which are the values of like slots and the one that this replaces.
     """
     found = [*re.finditer(rf"(?<!\w){re.escape(value)}(?!\w)", text)]
     if kind not in _PARTS or len(found) != 1:

@@ -19,6 +19,8 @@ COMPARISON = re.compile(r" same (\w+ ){0,3}(?=as (\S+ ){1,5}$)")
 """The words of "the same day as the dinner" before those that name another domain."""
 BETWEEN_ITEMS = re.compile(r"\s*(?:[,;&+]\s*(?:and\s)?|\s(?:and|plus)\s)\s*")
 
+ACKNOWLEDGEMENT = "OK."
+"""What the system is taken to have said before a later turn, if nothing is given."""
 OPENINGS = ("{}", "I need {}.", "Can you help me with {}?", "I'm looking for a {}")
 """Requests for a domain, around its name or its purpose."""
 ALTERNATIVES, ENQUIRY = " or ", "What is the {}?"

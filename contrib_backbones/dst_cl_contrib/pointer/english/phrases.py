@@ -38,6 +38,20 @@ RESETS = _phrases(
     Never mind, forget the whole thing. | Reset. | Clear it all and begin again. |
     Delete all of that. | Actually, cancel the whole request."""
 )
+OFFERS = _phrases(
+    """Is {} all right? | I can offer {}. | What about {}? | We could do {}, if you like. |
+    Shall we say {}? | There is {}. Do you want it? | Does {} work for you?"""
+)
+DECLINES = _phrases(
+    """{} is no good | {} won't do, sorry | Sadly {} isn't possible for us. | no, not {} |
+    I can't manage {}. | We have other plans for {}. | {} clashes with something | no thanks |
+    That does not suit me. | Sorry, I'm busy. | Hmm, {} would be difficult. | I don't like {} |
+    Unfortunately I have to work. | {} is wrong for me | I'd prefer something other than {}"""
+)
+ACCEPTANCES = _phrases(
+    """{} is fine | {} works, thanks | Yes, {} suits us. | yes please | That will do. | why not |
+    No problem with {}. | Perfect, I'm free. | ok {} then | I can manage {}. | Sounds good"""
+)
 PROMPTS = _phrases(
     """| | OK. | Got it. | Anything else? | Sure. | Noted. What else? | All right, done. |
     Is there anything else I can help with? | How can I help? | Okay, go on."""

@@ -92,11 +92,12 @@ def lay_out(dialogues: Sequence[Sequence[Words]], states: Sequence[Tensor]) -> R
         "grid": ((counts.cumsum() - counts)[:, None] + places) * (places < counts[:, None]),
     }
     tensors = {name: torch.from_numpy(each) for name, each in arrays.items()}
-    joined = torch.cat([*states])  # In PyTorch, since a starter trains its encoder through it.
-    spread = joined.new_zeros(len(real), joined.shape[1])
-    return Reading(
-        states=spread.index_copy_(0, tensors["members"].to(joined.device), joined), **tensors
-    )
+    # In PyTorch, since a starter trains its encoder through it. Autocast would refuse fp16.
+    with torch.autocast("cpu", enabled=False):
+        joined = torch.cat([*states])
+        spread = joined.new_zeros(len(real), joined.shape[1])
+        spread.index_copy_(0, tensors["members"].to(joined.device), joined)
+    return Reading(states=spread, **tensors)
 
 
 @frozen(eq=False, kw_only=True)

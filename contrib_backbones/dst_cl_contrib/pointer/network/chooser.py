@@ -37,6 +37,10 @@ class Weigher(nn.Module):
         self.indirect = nn.Sequential(
             nn.Linear(features, hidden), nn.SiLU(), nn.Linear(hidden, outputs)
         )
+        # A decision of which the data has no case, such as dropping a request, is then never taken.
+        for each in (self.direct.weight, *self.indirect[-1].parameters()):
+            nn.init.zeros_(each)
+        nn.init.constant_(self.direct.bias, -0.5)
 
     def forward(self, features: Tensor) -> Tensor:
         standard = ((features - self.middle) / self.spread).clamp(-4, 4)

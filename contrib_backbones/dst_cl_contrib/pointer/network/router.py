@@ -139,6 +139,12 @@ class Router(nn.Module):
         self.counts = counts + counts.new_tensor(utterances)
         return [DOMAIN_WEIGHT / max(count, 1) for count in self.counts.tolist()]
 
+    def scores(self, turn: Words, states: Tensor) -> Tensor:
+        """Return [2, heads]: how much the system's and the user's words sound like each domain."""
+        split = len(turn.system)
+        features = self.features(self.last_layer(states), [slice(split), slice(split, None)])
+        return features @ self.weights * features.new_tensor([[split > 1], [1]])
+
     def route(self, turn: Words, states: Tensor, heads: Sequence[int], last: Route | None) -> Route:
         words, split, length = self.last_layer(states), len(turn.system), len(turn.user)
         # "The same day as the dinner" names a domain that the turn is not about.

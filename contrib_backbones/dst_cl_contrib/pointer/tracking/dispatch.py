@@ -1,7 +1,7 @@
 """Choosing each turn's function, and handing the turn to that function's head."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
 import torch
@@ -19,13 +19,19 @@ from dst_cl_contrib.pointer.network.chooser import (
     Chooser,
     Weigher,
 )
+from dst_cl_contrib.pointer.network.matcher import ACTS
 from dst_cl_contrib.pointer.network.menu import Menu, Said
+from dst_cl_contrib.pointer.network.router import Router
 from dst_cl_contrib.pointer.tracking.readers import Readers
 from dst_cl_contrib.pointer.tracking.requests import Change, Request, Talk, logit
 from dst_cl_contrib.pointer.tracking.threads import Heard
 from dst_cl_contrib.pointer.words import Words
 
 _LIKELY, _SUREST = 0.75, 0.999
+_WELL_TAUGHT = 300
+"""In utterances. With so many, means of examples blur what a regression can separate."""
+_SHARPNESS, _STAYING = 10.0, 2.0
+"""The log-odds of the router's score of 1, and those for the latest request's function."""
 _ODDS_TO_OPEN = 1.8
 """How much likelier than none a function must be to open a request, which is hard to take back."""
 
@@ -51,9 +57,20 @@ class Ranking:
     _chances: list[list[float]]
 
     @classmethod
-    def of(cls, chooser: Chooser, numbers: Sequence[int], features: Tensor) -> Self:
+    def of(
+        cls,
+        chooser: Chooser,
+        numbers: Sequence[int],
+        features: Tensor,
+        odds: Mapping[int, float] | None = None,
+    ) -> Self:
+        """The heads that have log-`odds` keep their total chance, which those share out anew."""
         logits = chooser.ranker(features)
-        shares, order = logits[:, FIRST].softmax(dim=0).sort(descending=True, stable=True)
+        shares = logits[:, FIRST].softmax(dim=0)
+        if odds and (rows := [row for row, each in enumerate(numbers) if each in odds]):
+            anew = shares.new_tensor([odds[numbers[row]] for row in rows]).softmax(dim=0)
+            shares[rows] = shares[rows].sum() * anew
+        shares, order = shares.sort(descending=True, stable=True)
         ranked = [numbers[row] for row in order.tolist()]
         return cls(ranked, shares.tolist(), features[order[0]], logits[order].sigmoid().tolist())
 
@@ -77,6 +94,7 @@ def _chances(weigher: Weigher, features: Sequence[Sequence[float]]) -> list[floa
 class Dispatcher:
     readers: Readers
     chooser: Chooser
+    router: Router | None
 
     def start(self, scope: Scope) -> Talk:
         asked, given = {*scope.slots}, scope.domains
@@ -86,19 +104,25 @@ class Dispatcher:
             if not asked.isdisjoint(head.slots)
             or not (head.slots or (given and head.name not in given))
         ]
-        return Talk(scope, torch.tensor(offered, dtype=torch.long, device=self.readers.device))
+        counts = [] if self.router is None else self.router.counts.tolist()
+        taught = [number for number in offered if counts and counts[number] >= _WELL_TAUGHT]
+        places = torch.tensor(offered, dtype=torch.long, device=self.readers.device)
+        return Talk(scope, places, taught=(*taught,) if taught[1:] else ())
 
     def track(self, talk: Talk, words: Words, states: Tensor) -> Tracked:
         readers, chooser, turn = self.readers, self.chooser, Heard(words, states, (True, True))
         if not len(talk.offered) or len(words.user) == 1:
             return self._answer(talk.after(turn, (), {}), Choice())
         said = readers.said(chooser, words, states)
-        ranking = Ranking.of(
-            chooser, *candidates(chooser, readers.menu(chooser), talk, said, words)
-        )
+        goes_on = float((-said.uttered.acts[0, ACTS.index("opens")]).sigmoid())
+        talk, odds = self._routed(talk, turn, goes_on)
+        found = candidates(chooser, readers.menu(chooser), talk, said, words)
+        ranking = Ranking.of(chooser, *found, odds)
         main = ranking.numbers[0]
         new = ranking.chance(0, NEW) * talk.is_open(main)
         meant = ranking.chance(0, MEANT) * talk.may_revise(main)
+        if talk.may_revise(main) and {main, talk.going[0]} <= odds.keys():
+            meant = goes_on
         now = talk.revised(main) if meant > 0.5 else talk
         request = now.hear(readers, main, turn, anew=new > 0.5)
         change = Change.of(now.requests.get(main), request)
@@ -147,6 +171,23 @@ class Dispatcher:
         shares = dict(zip(ranking.numbers, ranking.shares, strict=True))
         return self._answer(evolve(now.after(turn, about, heard), shares=shares), choice)
 
+    def _routed(self, talk: Talk, turn: Heard, goes_on: float) -> tuple[Talk, dict[int, float]]:
+        """Return the talk with a turn's scores, and the log-odds of the well-taught heads.
+
+        Whether the user comes back to an earlier request is left to the ranker.
+        """
+        if self.router is None or not talk.taught:
+            return talk, {}
+        system, user = self.router.scores(turn.words, turn.states)
+        sounds = user if talk.sounds is None else user + goes_on * (talk.sounds + system)
+        latest, scores = talk.going[:1], sounds.tolist()
+        odds = {
+            number: _SHARPNESS * scores[number] + _STAYING * goes_on * (number in latest)
+            for number in talk.taught
+            if number in latest or not talk.is_open(number)
+        }
+        return evolve(talk, sounds=sounds), odds
+
     def _rated(
         self, talk: Talk, number: int, request: Request, change: Change, sureness: float
     ) -> Request:
@@ -156,7 +197,7 @@ class Dispatcher:
         chances = _chances(self.chooser.rightness, [*taken.values()])
         # The turn's and the call's confidences hold all doubt about the function, and a value's
         # only a grave one. No chance is raised, since users' text may be harder than ours.
-        trust = min(sureness / _LIKELY, 1.0)
+        trust = min(sureness / _LIKELY, 1.0) ** 2
         rightness = dict(request.rightness)
         for row, chance in zip(taken, chances, strict=True):
             rightness[row] = trust * min(chance / max(request.beliefs[row].values()), 1.0)

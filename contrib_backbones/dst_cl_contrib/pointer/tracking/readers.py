@@ -8,6 +8,7 @@ from attrs import define, field
 from torch import Tensor
 
 from dst_cl import to_device
+from dst_cl_contrib.pointer.english.lexicon import ACKNOWLEDGEMENT
 from dst_cl_contrib.pointer.network.batches import Question, ask
 from dst_cl_contrib.pointer.network.chooser import Chooser
 from dst_cl_contrib.pointer.network.encoder import FrozenEncoder
@@ -37,6 +38,10 @@ class Readers:
 
     def forget_weights(self) -> None:
         self._readers.clear()
+
+    def words(self, system: str, user: str, is_later: bool) -> Words:
+        """Return a turn for the chooser. To its encoder, a silent system means a first turn."""
+        return self.encoder.words(system or ACKNOWLEDGEMENT * is_later, user)
 
     def encode(self, system: str, user: str) -> tuple[Words, Tensor]:
         turn = self.encoder.words(system, user)

@@ -8,10 +8,10 @@ from attrs import evolve, field, frozen
 from torch import Tensor
 
 from dst_cl import Scope
-from dst_cl_contrib.pointer.english.extents import whole
 from dst_cl_contrib.pointer.slots import KINDS, Slot
 from dst_cl_contrib.pointer.tracking.readers import Readers
-from dst_cl_contrib.pointer.tracking.threads import Belief, Heard, Thread, advance, begin
+from dst_cl_contrib.pointer.tracking.spans import mended
+from dst_cl_contrib.pointer.tracking.threads import Belief, Heard, Thread, advance, begin, likeliest
 from dst_cl_contrib.pointer.words import Words
 
 _RECALLED_TURNS = 12
@@ -64,6 +64,10 @@ class Talk:
     """How many turns since were about none."""
     shares: Mapping[int, float] = field(factory=dict)
     """The chance that each head had at the latest turn about a function."""
+    taught: tuple[int, ...] = ()
+    """The offered heads that have so many examples that the router tells them apart better."""
+    sounds: Tensor | None = None
+    """[heads]: the router's scores, summed over the turns of the present subject."""
 
     @property
     def going(self) -> list[int]:
@@ -129,8 +133,8 @@ class Talk:
         (thread,) = advance(head, [thread], [[*missed, evolve(turn, own=(answers, turn.own[1]))]])
         own_slots = [head.slots[slot] for slot in slots]
         before = [*map(likeliest, request.beliefs)]
-        beliefs = _uncut(thread.beliefs, own_slots, turn.words.user.text, before)
-        return evolve(request, thread=evolve(thread, beliefs=(*beliefs,)), heard=after)
+        beliefs = mended(thread.beliefs, own_slots, turn.words.user.text, before)
+        return evolve(request, thread=evolve(thread, beliefs=beliefs), heard=after)
 
     def after(self, turn: Heard, about: Sequence[int], changed: Mapping[int, Request]) -> Self:
         """Return the conversation with a further turn, whose main function comes first."""
@@ -154,24 +158,6 @@ class Talk:
         return evolve(
             self, requests={**self.requests, number: evolve(self.requests[number], status="done")}
         )
-
-
-def likeliest(belief: Belief) -> str:
-    return max(belief, key=belief.__getitem__)
-
-
-def _uncut(
-    beliefs: Sequence[Belief], slots: Sequence[Slot], text: str, before: Sequence[str]
-) -> Iterator[Belief]:
-    """Yield the beliefs with each new value as far as it reaches in the user's text."""
-    values = [*map(likeliest, beliefs)]
-    for row, (belief, value, slot) in enumerate(zip(beliefs, values, slots, strict=True)):
-        is_new = value and [value] != before[row : row + 1] and not slot.array
-        others = [*values[:row], *values[row + 1 :], *before[row : row + 1]]
-        if is_new and (longer := whole(text, value, slot.kind, others)) != value:
-            chance = belief[value] + belief.get(longer, 0.0)
-            belief = {each: c for each, c in belief.items() if each != value} | {longer: chance}
-        yield belief
 
 
 def is_empty(belief: Belief) -> bool:

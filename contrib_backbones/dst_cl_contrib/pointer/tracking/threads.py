@@ -93,6 +93,10 @@ class Thread:
         ]
 
 
+def likeliest(belief: Belief) -> str:
+    return max(belief, key=belief.__getitem__)
+
+
 def begin(reader: TurnReader) -> Thread:
     slots, width = reader.queries.slots.shape
     past = beginning(1, slots, width, 0, reader.queries.slots)
@@ -214,7 +218,7 @@ def _edited(
     belief: Belief, offered: Sequence[tuple[str, float]], edit: int, slot: Slot
 ) -> list[tuple[str, float]]:
     """The arrays that the offered items would leave."""
-    best = max(belief, key=belief.__getitem__)
+    best = likeliest(belief)
     held = {item.lower(): item for item in best.split(", ") if item and item != DONTCARE}
 
     def applied(value: str) -> str:

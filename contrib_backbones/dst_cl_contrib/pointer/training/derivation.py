@@ -11,6 +11,7 @@ from dst_cl import Dialogue, Phase
 from dst_cl_contrib.pointer.slots import Slot
 from dst_cl_contrib.pointer.training.augmentation import Augmenter
 from dst_cl_contrib.pointer.training.everyday import EverydayEditor
+from dst_cl_contrib.pointer.training.offers import with_offer
 from dst_cl_contrib.pointer.training.unfilled import Filler
 
 _STORED_SHARE = 0.35
@@ -18,7 +19,12 @@ _STORED_SHARE = 0.35
 
 
 def with_derived(
-    phase: Phase, slots: Mapping[str, Slot], count: int, stored: Sequence[Dialogue], rng: Random
+    phase: Phase,
+    slots: Mapping[str, Slot],
+    count: int,
+    stored: Sequence[Dialogue],
+    rng: Random,
+    offers: bool = False,
 ) -> Phase:
     """`count` derived dialogues take the place of later epochs, so the cost stays about equal."""
     real = phase.dialogues
@@ -29,6 +35,8 @@ def with_derived(
         if augment.english:
             derived[::3] = map(EverydayEditor(slots, rng), derived[::3])
             derived[1::5] = map(filler, derived[1::5])
+        if augment.english and offers:
+            derived[2::4] = (with_offer(each, slots, rng) for each in derived[2::4])
         return derived
 
     of_stored = round(count * _STORED_SHARE) if stored else 0

@@ -20,7 +20,7 @@ def teach(chooser: Chooser, readers: Readers, dialogues: Sequence[Dialogue], tas
     """Slots whose names hold no domain belong to the head that is named after the `task`."""
     encoder, sums = readers.encoder, {head.name: head.examples for head in readers.heads}
     for dialogue in dialogues:
-        turns = [encoder.words(turn.system, turn.user) for turn in dialogue.turns]
+        turns = [readers.words(t.system, t.user, n > 0) for n, t in enumerate(dialogue.turns)]
         states = encoder.states(turns, encoder.for_training, readers.device)
         said = [readers.said(chooser, *each) for each in zip(turns, states, strict=True)]
         for domain, row, turn in examples_of(dialogue, said):

@@ -1,5 +1,6 @@
 """A dialogue's states as values, and the spans that spell each."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from attrs import define, field, frozen
@@ -7,6 +8,9 @@ from attrs import define, field, frozen
 from dst_cl import Dialogue, Turn, domain_of
 from dst_cl_contrib.pointer.network.follower import ADD, LONGEST_PIECE, REMOVE, REPLACE
 from dst_cl_contrib.pointer.words import Utterance, Words
+
+_UNIT = re.compile(r"(?<=\d) (?=[A-Za-z])")
+"""The space in "7 pm", which people leave out."""
 
 Span = tuple[int, int, int]
 """An utterance of a piece, and the first and the last place in it."""
@@ -218,6 +222,9 @@ def _locate(value: Value, utterances: Sequence[Utterance]) -> None:
         return sorted(found)
 
     value.spans = spans(inflected=False)
+    if not value.spelled and (joined := _UNIT.sub("", value.text)) != value.text:
+        value.spellings.append(joined)
+        value.spans = spans(inflected=False)
     if not value.spelled:
         value.spans = spans(inflected=True)
         value.inflected = value.spelled

@@ -79,4 +79,4 @@ def augmented(head: Head, step: Step, phase: Phase, options: PointerOptions, rou
     slots = {slot: head.slots[slot] for slot in head.own(step.task.slots)}
     # The shared form compares methods, so there the method alone decides what is replayed.
     stored: Sequence[Dialogue] = () if options.form == "shared" else phase.replay
-    return with_derived(phase, slots, count, stored, rng)
+    return with_derived(phase, slots, count, stored, rng, offers=routed)
