@@ -75,6 +75,7 @@ class Pointer(Backbone):
     )
     Options = PointerOptions
     options: PointerOptions
+    router: Router | None
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)

@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from dst_cl_contrib.pointer.network.chooser import ALSO, FIRST, Chooser, Weigher
 from dst_cl_contrib.pointer.network.reader import NEVER
-from dst_cl_contrib.pointer.tracking.dispatch import Ranking, evidence
+from dst_cl_contrib.pointer.tracking.ranking import Ranking, evidence
 from dst_cl_contrib.pointer.tracking.requests import Change, is_empty
 from dst_cl_contrib.pointer.tracking.threads import likeliest
 from dst_cl_contrib.pointer.training.plays import Case, Stage, cases_of

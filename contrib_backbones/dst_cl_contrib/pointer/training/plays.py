@@ -18,7 +18,7 @@ from dst_cl_contrib.pointer.network.head import Head, Network
 from dst_cl_contrib.pointer.network.menu import OPENING, Menu, Said, no_examples
 from dst_cl_contrib.pointer.network.reader import NEVER
 from dst_cl_contrib.pointer.slots import described, purpose_of
-from dst_cl_contrib.pointer.tracking.dispatch import Ranking, candidates
+from dst_cl_contrib.pointer.tracking.ranking import Ranking, candidates
 from dst_cl_contrib.pointer.tracking.readers import Readers
 from dst_cl_contrib.pointer.tracking.requests import Change, Request, Talk
 from dst_cl_contrib.pointer.tracking.threads import Heard

@@ -66,7 +66,7 @@ class TrainedEncoder(nn.Module):
             assert window.marks is not None
             steps = np.arange(len(window.ids))
             own = [window.ids, steps, steps >= window.first_segment, np.full_like(steps, number)]
-            table[:, first + steps] = np.vstack([own, window.marks.T])
+            table[:, first + steps] = np.array([*own, *window.marks.T])
         table[4:] += FIRST_MARKS[:, None]
         ids, places, segments, texts, *marks = (
             torch.from_numpy(table).to(self.marks.device).view(len(table), -1, length)

@@ -1,0 +1,102 @@
+"""The functions that a turn may be about, in the order of their chances."""
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import torch
+from attrs import evolve, field, frozen
+from torch import Tensor
+
+from dst_cl_contrib.pointer.network.chooser import (
+    FIRST,
+    Chooser,
+)
+from dst_cl_contrib.pointer.network.menu import Menu, Said
+from dst_cl_contrib.pointer.network.router import Router
+from dst_cl_contrib.pointer.tracking.requests import Change, Talk, logit
+from dst_cl_contrib.pointer.tracking.threads import Heard
+from dst_cl_contrib.pointer.words import Words
+
+_SHARPNESS, _STAYING = 10.0, 2.0
+"""The log-odds of the router's score of 1, and those for the latest request's function."""
+_FADING = 0.5
+
+
+@frozen
+class Advice:
+    """What the router makes of a turn, for the well-taught heads."""
+
+    handicaps: Mapping[int, float] = field(factory=dict)
+    """In log-odds, how far each lags behind the best in this turn. It favours none over a head
+    that it does not know."""
+    odds: Mapping[int, float] = field(factory=dict)
+    """Of the latest request's head and those with no open one, over the present subject's turns."""
+
+
+def advised(router: Router | None, talk: Talk, turn: Heard, goes_on: float) -> tuple[Talk, Advice]:
+    """Return the talk with a turn's scores. `goes_on` is the chance that it opens no request."""
+    if router is None or not talk.taught:
+        return talk, Advice()
+    system, user = router.scores(turn.words, turn.states)
+    alone = user + goes_on * system
+    sounds = user if talk.sounds is None else alone + goes_on * _FADING * talk.sounds
+    latest, now, lately = talk.going[:1], alone.tolist(), sounds.tolist()
+    best = max(now[number] for number in talk.taught)
+    advice = Advice(
+        {number: _SHARPNESS / 2 * (best - now[number]) for number in talk.taught},
+        {
+            number: _SHARPNESS * lately[number] + _STAYING * goes_on * (number in latest)
+            for number in talk.taught
+            if number in latest or not talk.is_open(number)
+        },
+    )
+    return evolve(talk, sounds=sounds), advice
+
+
+def candidates(
+    chooser: Chooser, menu: Menu, talk: Talk, said: Said, words: Words
+) -> tuple[list[int], Tensor]:
+    """Return the heads that a turn may be about, and the ranker's features for each."""
+    numbers, fits = menu.candidates(said, chooser.matcher, talk.offered, talk.going)
+    standing = fits.new_tensor([talk.standing(number, words) for number in numbers])
+    return numbers, torch.cat([fits, standing, said.uttered.acts.expand(len(numbers), -1)], dim=1)
+
+
+@frozen(eq=False)
+class Ranking:
+    """A turn's candidates, the likeliest first."""
+
+    numbers: list[int]
+    shares: list[float]
+    """The chance of each, if the turn is about any."""
+    features: Tensor
+    """Of the first."""
+    _chances: list[list[float]]
+
+    @classmethod
+    def of(
+        cls,
+        chooser: Chooser,
+        numbers: Sequence[int],
+        features: Tensor,
+        advice: Advice | None = None,
+    ) -> Self:
+        """The heads that `advice` has odds for keep their total chance, which those share out."""
+        logits, advice = chooser.ranker(features), advice or Advice()
+        handicaps = logits.new_tensor([advice.handicaps.get(each, 0.0) for each in numbers])
+        shares = (logits[:, FIRST] - handicaps).softmax(dim=0)
+        if rows := [row for row, each in enumerate(numbers) if each in advice.odds]:
+            anew = shares.new_tensor([advice.odds[numbers[row]] for row in rows]).softmax(dim=0)
+            shares[rows] = shares[rows].sum() * anew
+        shares, order = shares.sort(descending=True, stable=True)
+        ranked = [numbers[row] for row in order.tolist()]
+        return cls(ranked, shares.tolist(), features[order[0]], logits[order].sigmoid().tolist())
+
+    def chance(self, rank: int, output: int) -> float:
+        return self._chances[rank][output]
+
+
+def evidence(ranking: Ranking, change: Change) -> Tensor:
+    """Return the judge's features, given what the turn would do to the first candidate's values."""
+    features = ranking.features
+    return torch.cat([features, features.new_tensor([logit(ranking.shares[0]), *change.effects()])])
