@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 
 import torch
 from attrs import evolve
+from cachetools import LRUCache
 from safetensors.torch import load
 from torch import Tensor, nn
 
@@ -51,6 +52,8 @@ from dst_cl_contrib.pointer.words import Words
 
 logger = logging.getLogger(__name__)
 
+_MOST_SCOPES = 256
+"""A server's clients may name any set of domains, so only so many beginnings are kept."""
 _MOST_UNKNOWN = 0.1
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -87,7 +90,7 @@ class Pointer(Backbone):
         self._focus: int | None = None
         self._before: dict[str, tuple[Tensor, float]] = {}
         self._kept: Readers | None = None
-        self._beginnings: dict[Scope, Carried | Talk] = {}
+        self._beginnings: LRUCache[Scope, Carried | Talk] = LRUCache(_MOST_SCOPES)
 
     @classmethod
     def upgraded(cls, record: Mapping[str, Any]) -> dict[str, Any]:
@@ -155,10 +158,8 @@ class Pointer(Backbone):
     def load(self, folder: Path) -> None:
         saved, tuning = read_description(folder), folder / "encoder" / TUNING
         tuned = load(tuning.read_bytes()) if tuning.is_file() else None
-        encoder, self._seen = (
-            self._open(folder / "encoder", saved["layers"], tuned),
-            {*saved["domains"]},
-        )
+        encoder = self._open(folder / "encoder", saved["layers"], tuned)
+        self._seen = {*saved["domains"]}
         self._assemble(encoder, len(saved["heads"]), saved["starter"], saved["chooser"])
         if saved.get("router") and self.router is None:
             self.router = Router(
@@ -208,7 +209,8 @@ class Pointer(Backbone):
     @property
     def _readers(self) -> Readers:
         if self._kept is None or self._kept.device != self._device:
-            self._kept, self._beginnings = Readers(self._heads, self.encoder, self._device), {}
+            self._kept = Readers(self._heads, self.encoder, self._device)
+            self._beginnings.clear()
         return self._kept
 
     def _add_head(self, name: str) -> Head:
@@ -357,9 +359,8 @@ class Pointer(Backbone):
         ]
 
     def train(self, mode: bool = True) -> Self:
-        if (
-            mode and self._kept
-        ):  # A fused optimizer changes weights without counting their versions.
+        # A fused optimizer changes weights without counting their versions.
+        if mode and self._kept:
             self._kept.forget_weights()
         return super().train(mode)
 
@@ -421,11 +422,8 @@ class Pointer(Backbone):
         # The heads are too small to gain from bf16, and the router needs all its digits.
         with torch.autocast(readers.device.type, enabled=False):
             if self.chooser is not None and isinstance(carried[0], Talk):
-                return [
-                    *map(
-                        Dispatcher(readers, self.chooser, self.router).track, carried, turns, states
-                    )
-                ]
+                dispatcher = Dispatcher(readers, self.chooser, self.router)
+                return [*map(dispatcher.track, carried, turns, states)]
             heads = Heads(
                 readers.heads, self.router, self.options.veto, readers.reader, readers.encode
             )

@@ -5,7 +5,6 @@ from random import Random
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.nn.utils.rnn import pad_sequence
 
 from dst_cl_contrib.pointer.network.chooser import ALSO, FIRST, Chooser, Weigher
@@ -13,10 +12,9 @@ from dst_cl_contrib.pointer.network.reader import NEVER
 from dst_cl_contrib.pointer.tracking.ranking import Ranking, evidence
 from dst_cl_contrib.pointer.tracking.requests import Change, is_empty
 from dst_cl_contrib.pointer.tracking.threads import likeliest
+from dst_cl_contrib.pointer.training.losses import UNKNOWN, misses
 from dst_cl_contrib.pointer.training.plays import Case, Stage, cases_of
 from dst_cl_contrib.pointer.words import folded
-
-_UNKNOWN = -1.0
 
 
 def _fit(weigher: Weigher, features: Tensor, loss: Callable[[Tensor, Tensor], Tensor]) -> None:
@@ -38,11 +36,8 @@ def _fit(weigher: Weigher, features: Tensor, loss: Callable[[Tensor, Tensor], Te
             optimizer.zero_grad()
 
 
-def _misses(logits: Tensor, wanted: Tensor) -> Tensor:
-    known = wanted != _UNKNOWN
-    return binary_cross_entropy_with_logits(logits[known], wanted[known], reduction="sum") / len(
-        logits
-    )
+def _mean_miss(logits: Tensor, wanted: Tensor) -> Tensor:
+    return misses(logits, wanted).sum() / len(logits)
 
 
 def _fit_chances(
@@ -51,7 +46,7 @@ def _fit_chances(
     if rows:
         features = torch.stack([torch.as_tensor(each, dtype=torch.float) for each, _ in rows])
         wanted = torch.tensor([each for _, each in rows], dtype=torch.float)
-        _fit(weigher, features, lambda logits, places: _misses(logits, wanted[places]))
+        _fit(weigher, features, lambda logits, places: _mean_miss(logits, wanted[places]))
 
 
 def _fit_ranker(ranker: Weigher, cases: Sequence[Case]) -> None:
@@ -62,9 +57,9 @@ def _fit_ranker(ranker: Weigher, cases: Sequence[Case]) -> None:
             (
                 hit,
                 # The first candidate is never asked whether it is a second one.
-                hit if several or not hit else _UNKNOWN,
-                new if hit and talk.is_open(number) else _UNKNOWN,
-                [number] == moment.talk.going[:1] if hit and talk.may_revise(number) else _UNKNOWN,
+                hit if several or not hit else UNKNOWN,
+                new if hit and talk.is_open(number) else UNKNOWN,
+                [number] == moment.talk.going[:1] if hit and talk.may_revise(number) else UNKNOWN,
             )
             for number, hit in zip(case.numbers, case.served, strict=True)
         ]
@@ -72,12 +67,12 @@ def _fit_ranker(ranker: Weigher, cases: Sequence[Case]) -> None:
 
     cases = [case for case in cases if any(case.served)]
     features = pad_sequence([case.features for case in cases], batch_first=True)
-    targets = pad_sequence([*map(wanted, cases)], batch_first=True, padding_value=_UNKNOWN)
+    targets = pad_sequence([*map(wanted, cases)], batch_first=True, padding_value=UNKNOWN)
 
     def loss(logits: Tensor, rows: Tensor) -> Tensor:
         first = targets[rows, :, FIRST]
-        shares = logits[..., FIRST].masked_fill(first == _UNKNOWN, NEVER).log_softmax(dim=1)
-        others = _misses(logits[..., ALSO:], targets[rows, :, ALSO:])
+        shares = logits[..., FIRST].masked_fill(first == UNKNOWN, NEVER).log_softmax(dim=1)
+        others = _mean_miss(logits[..., ALSO:], targets[rows, :, ALSO:])
         return others - shares[first == 1].mean()
 
     _fit(ranker, features, loss)
@@ -108,12 +103,12 @@ def _fit_judgements(chooser: Chooser, cases: Sequence[Case]) -> None:
         moment, ranking = case.moment, Ranking.of(chooser, case.numbers, case.features)
         number, intent = ranking.numbers[0], moment.intent
         change = Change((), ()) if case.bare else moment.change(number)
-        about = any(case.served) if intent.is_known else _UNKNOWN
+        about = any(case.served) if intent.is_known else UNKNOWN
         may_drop = case.talk.is_open(number) and number in moment.functions
         if change.after and number in moment.functions and intent.request != "drop":
             chosen.append((moment, number))
         verdicts.append(
-            (evidence(ranking, change), (about, intent.request == "drop" if may_drop else _UNKNOWN))
+            (evidence(ranking, change), (about, intent.request == "drop" if may_drop else UNKNOWN))
         )
     _fit_chances(chooser.judge, verdicts)
 

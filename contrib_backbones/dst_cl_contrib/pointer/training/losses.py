@@ -2,13 +2,16 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, pad, softplus
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, pad, softplus
 
 from dst_cl_contrib.pointer.network.follower import CARRY, NONE, SOURCES, Followed
 from dst_cl_contrib.pointer.network.reader import Mentions
 from dst_cl_contrib.pointer.training.targets import Targets
 
 WEIGHTS = {"state": 0.5, "change": 1.5, "mentions": 3.0, "edits": 0.2, "framing": 0.5}
+
+UNKNOWN = -1.0
+"""In place of a yes-or-no label that nobody knows."""
 
 _TINY = 1e-12
 _FLOOR = -30.0
@@ -52,6 +55,12 @@ def losses_of(
         "mentions": _surprise(_chance_to_read(mentions, targets)[targets.judged]),
         "edits": cross_entropy(followed.edits[(*changes,)], kinds, reduction="none"),
     }
+
+
+def misses(logits: Tensor, wanted: Tensor) -> Tensor:
+    """Return the binary cross-entropy of each logit whose label is known."""
+    known = wanted != UNKNOWN
+    return binary_cross_entropy_with_logits(logits[known], wanted[known], reduction="none")
 
 
 def _surprise(chances: Tensor) -> Tensor:
