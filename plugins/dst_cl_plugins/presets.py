@@ -16,6 +16,8 @@ _PAPERS: dict[str, Mapping[str, Any]] = {
             "max_length": 256,
             "max_value_tokens": 12,
             "named_slot_tokens": False,
+            "spelled_slot_names": True,
+            "frozen_words": False,
             "slot_codes": False,
             "continuation_bias": 0.0,
         },

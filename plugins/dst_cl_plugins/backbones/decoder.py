@@ -129,6 +129,14 @@ class Decoder(nn.Module):
         none = torch.zeros(0, dtype=torch.long, device=inputs.device)
         return self._steps(prompt, inputs, prompt.hidden, (none, none)).first_context
 
+    def first_states(self, first_inputs: Tensor, hidden: Tensor) -> Tensor:
+        """[values, width]: what the first step attends with."""
+        if not len(first_inputs):  # cuDNN refuses an empty batch.
+            return first_inputs
+        states, _ = run_gru(self.gru, first_inputs[:, None], hidden[None])
+        adapted: Tensor = self.adapter_site(states)
+        return adapted[:, 0]
+
     def _steps(
         self,
         prompt: Prompt,

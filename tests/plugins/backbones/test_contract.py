@@ -12,6 +12,8 @@ from dst_cl_plugins.backbones.somdst.backbone import SomDst
 from dst_cl_plugins.backbones.trade.backbone import Trade
 from support import AS_TYPED, batch_of, grown, overfit, said
 
+SMALL = dict.fromkeys(("task_vocabulary", "role_marks", "copy_evidence"), True)
+
 
 class TestToy(BackboneContract):
     component = ToyBackbone()
@@ -26,6 +28,17 @@ class TestSomDst(BackboneContract):
     @pytest.fixture(autouse=True)
     def _backbone(self, encoder):
         self.component = SomDst(encoder=encoder, teacher_forcing=0.5, max_length=64)
+
+
+class TestSmallSomDst(BackboneContract):
+    @pytest.fixture(autouse=True)
+    def _backbone(self, encoder):
+        self.component = SomDst(encoder=encoder, teacher_forcing=0.5, max_length=64, **SMALL)
+
+
+class TestTradeWithoutNone(BackboneContract):
+    component = Trade(width=32, word_pieces="", max_length=64, generate_none=False)
+    lr = 2e-2
 
 
 class TestSharedPointer(BackboneContract):
@@ -46,10 +59,11 @@ class TestT5(BackboneContract):
         self.component = T5(encoder=seq2seq, max_length=64, max_value_tokens=3)
 
 
-@pytest.fixture(params=["somdst", "trade", "pointer", "t5"])
+@pytest.fixture(params=["somdst", "small somdst", "trade", "pointer", "t5"])
 def backbone(request, encoder, seq2seq):
     return {
         "somdst": SomDst(encoder=encoder, dropout=0),
+        "small somdst": SomDst(encoder=encoder, **SMALL),
         "trade": Trade(width=32, word_pieces="", dropout=0, word_dropout=0),
         "pointer": Pointer(encoder=encoder, width=32, dropout=0),
         "t5": T5(encoder=seq2seq, dropout=0),

@@ -4,21 +4,21 @@ import pytest
 import torch
 import transformers
 
-from dst_cl import Exchange, InputError, Scope
+from dst_cl import Dialogue, Exchange, InputError, Scope, Task
 from dst_cl.training.gradients import total
 from dst_cl_plugins.backbones.decoder import Decoder, Prompt
 from dst_cl_plugins.backbones.somdst.backbone import SomDst
 from dst_cl_plugins.backbones.somdst.codes import with_codes
 from dst_cl_plugins.backbones.somdst.fast_cpu import Linear, dropped
-from dst_cl_plugins.backbones.somdst.inputs import Inputs
+from dst_cl_plugins.backbones.somdst.inputs import Inputs, Role
 from dst_cl_plugins.methods.adaptercl import AdapterCl
 from dst_cl_plugins.toolkit import copied_spelling, tokens_in
-from support import AS_TYPED, batch_of, grown, said
+from support import AS_TYPED, batch_of, grown, overfit, said
 
 
 @pytest.fixture(scope="module")
 def inputs(encoder):
-    return grown(SomDst(encoder=encoder, max_length=64), []).inputs
+    return grown(SomDst(encoder=encoder, max_length=64, spelled_slot_names=True), []).inputs
 
 
 def words(inputs, ids):
@@ -44,6 +44,22 @@ def test_without_spelled_names_an_empty_slot_is_one_token(encoder):
     (laid,), _ = short.lay_out(None, current, slots, {"hotel-city": short.text("Paris")})
     assert words(short, laid.ids) == "[CLS] [SEP] ; rome [SEP] [NULL] [SLOT] paris [NULL]"
     assert laid.slot_positions == [5, 6, 8]
+
+
+def test_each_token_has_its_speaker_whatever_the_texts_hold(inputs):
+    previous, current = (
+        (inputs.text("city"), inputs.text("a")),
+        (inputs.text(";"), inputs.text("no")),
+    )
+    values, none = {"a-x": inputs.text("Paris")}, Role.MARKUP
+    (later,), _ = inputs.lay_out(previous, current, ["a-x"], values)
+    assert later.roles()[:9] == [
+        *(none, Role.PREVIOUS_SYSTEM, none, Role.PREVIOUS_USER),
+        *(none, Role.SYSTEM, none, Role.USER, none),
+    ]
+    assert later.roles()[-2:] == [none, Role.VALUE]
+    (first,), _ = inputs.lay_out(None, current, ["a-x"], {})
+    assert [role for role in first.roles() if role] == [Role.SYSTEM, Role.USER]
 
 
 def test_a_slots_code_is_the_same_in_every_release():
@@ -169,6 +185,42 @@ class TestFastCpu:
         expected = layer(inputs)
         with torch.no_grad():
             torch.testing.assert_close(layer(inputs), expected)
+
+
+class TestTaskVocabulary:
+    @staticmethod
+    def learned(encoder, *values):
+        dialogues = [Dialogue("d", [said(f"in {value}", a_x=value)]) for value in values]
+        return grown(SomDst(encoder=encoder, task_vocabulary=True), SLOTS, dialogues), dialogues
+
+    def test_a_later_task_adds_tokens_and_moves_none(self, encoder):
+        backbone, _ = self.learned(encoder, "Rome")
+        before, paris = backbone.vocabulary.generated, backbone.inputs.text("Paris").ids
+        backbone.grow(Task("later", SLOTS, [Dialogue("d", [said("in Paris", a_x="Paris")])]))
+        assert backbone.vocabulary.generated == [*before, *paris]
+
+    def test_a_token_that_training_never_held_is_copied(self, encoder):
+        backbone, dialogues = self.learned(encoder, "Rome", "hotel", "city", "taxi")
+        overfit(backbone, SLOTS, dialogues, steps=60, lr=5e-3)
+        assert backbone.inputs.text("Paris").ids[0] not in backbone.vocabulary.generated
+        backbone.decoder.gate.bias.data.fill_(-99)
+        backbone.inputs.end_id = backbone.inputs.tokenizer.sep_token_id  # It cannot generate now.
+        with torch.no_grad():
+            (answer,) = backbone.track([backbone.start(Scope(SLOTS))], [Exchange(user="in Paris")])
+        assert answer.state["a-x"].startswith("Paris")
+
+
+def test_the_lowest_layers_can_be_kept_alone():
+    backbone = grown(SomDst(encoder="google/bert_uncased_L-2_H-128_A-2", layers=1), [])
+    assert len(backbone.encoder.encoder.layer) == 1
+    with pytest.raises(InputError, match="has 2 layers"):
+        SomDst(encoder="google/bert_uncased_L-2_H-128_A-2", layers=3).initialize()
+
+
+@pytest.mark.parametrize(("epochs", "selected"), [(2, 0), (3, 1)])
+def test_dev_chooses_only_among_three_epochs_or_more(run, epochs, selected):
+    results = run("somdst", epochs=epochs, method="finetune")
+    assert len(results.steps[0].selected_epochs) == selected
 
 
 class TestFreezing:

@@ -3,15 +3,13 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from enum import IntEnum
 from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
 from attrs import evolve, field, frozen
-from attrs.validators import ge, le, lt
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, embedding, linear
+from torch.nn.functional import cross_entropy, embedding, linear, rms_norm
 
 from dst_cl import (
     DONTCARE,
@@ -21,7 +19,9 @@ from dst_cl import (
     Exchange,
     Loss,
     Output,
+    Phase,
     Scope,
+    Step,
     Tap,
     Task,
     Tracked,
@@ -30,25 +30,23 @@ from dst_cl import (
 )
 from dst_cl_plugins.backbones.decoder import Decoded, Decoder, Prompt
 from dst_cl_plugins.backbones.somdst import encoding, fast_cpu
+from dst_cl_plugins.backbones.somdst.aids import CopyEvidence, RoleMarks
 from dst_cl_plugins.backbones.somdst.batches import Batch, Layout, TurnExample, collate, stack
 from dst_cl_plugins.backbones.somdst.codes import with_codes
-from dst_cl_plugins.backbones.somdst.inputs import EXTRA_TOKENS, EncoderInput, Inputs, Utterances
+from dst_cl_plugins.backbones.somdst.inputs import (
+    EXTRA_TOKENS,
+    EncoderInput,
+    Inputs,
+    Operation,
+    Utterances,
+    operation_between,
+)
+from dst_cl_plugins.backbones.somdst.options import SomDstOptions
+from dst_cl_plugins.backbones.somdst.vocabulary import Vocabulary
 from dst_cl_plugins.toolkit import Pretrained, Text, copied_spelling, spelling_in, tokens_in
 
-
-class Operation(IntEnum):
-    CARRY = 0
-    UPDATE = 1
-    DELETE = 2
-    DONTCARE = 3
-
-
-def operation_between(old: str | None, new: str | None) -> Operation:
-    if new is None:
-        return Operation.CARRY if old is None else Operation.DELETE
-    if old is not None and old.lower() == new.lower():
-        return Operation.CARRY
-    return Operation.DONTCARE if new.lower() == DONTCARE else Operation.UPDATE
+_DECODER_WORD_SCALE = 0.3
+"""A narrow encoder's own embeddings are too short for any word to win the softmax clearly."""
 
 
 @frozen
@@ -77,54 +75,42 @@ class SomDst(Backbone):
         {"summary", "slot_features", "gate_logits", "decoder_features", "token_log_probs"}
     )
     defaults: ClassVar[Mapping[str, Any]] = {
-        "epochs": 15,
-        "min_updates": 400,
-        "batch_size": 16,
-        "lr": 1e-4,
-        "fresh_lr_factor": 4.0,
+        "epochs": 2,
+        "min_updates": 300,
+        "batch_size": 8,
+        "lr": 2e-4,
+        "fresh_lr_factor": 10.0,
+        "teacher_cache_mb": 3000,
+    }
+    defaults_by_trait: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "small": {"epochs": 8, "min_updates": 400}
     }
     recommended: ClassVar[Mapping[str, Any]] = {"method": "kpn"}
     adjustable = frozenset(
         {"dropout", "teacher_forcing", "max_value_tokens"}
-        | {"fast_cpu", "frozen_words", "frozen_layers"}
+        | {"fast_cpu", "frozen_words", "frozen_layers", "operation_weight", "epochs_to_select"}
     )
     former_defaults: ClassVar[Mapping[str, Any]] = {
         "fast_cpu": False,
         "continuation_bias": 0.0,
         "slot_codes": False,
+        "spelled_slot_names": True,
+        "frozen_words": False,
+        "layers": 0,
+        "epochs_to_select": 1,
+        "task_vocabulary": False,
+        "role_marks": False,
+        "copy_evidence": False,
+        "operation_weight": 1.0,
     }
-
-    @frozen
-    class Options:
-        encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
-        dropout: float = field(default=0.1, validator=[ge(0), lt(1)])
-        teacher_forcing: float = field(default=1.0, validator=[ge(0), le(1)])
-        max_length: int = field(default=256, validator=ge(64))
-        max_value_tokens: int = field(default=12, validator=ge(1))
-        named_slot_tokens: bool = True
-        """Add the embeddings of a slot's name to its [SLOT] token. SOM-DST does not."""
-        spelled_slot_names: bool = True
-        """Follow each [SLOT] token with the slot's name, as SOM-DST does."""
-        slot_codes: bool = True
-        """Mark each slot with a fixed random vector, in encoder and decoder. SOM-DST does not."""
-        continuation_bias: float = field(default=8.0, validator=ge(0))
-        """How much the copier favours the token after the one that it wrote. SOM-DST has 0."""
-        frozen_words: bool = False
-        """Whether the table of word embeddings stays as it was pretrained."""
-        frozen_layers: int = field(default=0, validator=ge(0))
-        """How many of the lowest layers do not train. With any, no embedding does either."""
-        fast_cpu: bool = True
-        """The same model with faster dropout and attention, and so with other random numbers."""
-
-        def __attrs_post_init__(self) -> None:
-            if not (self.named_slot_tokens or self.spelled_slot_names):
-                raise ValueError("slots need named_slot_tokens or spelled_slot_names")
-
-    options: Options
+    Options = SomDstOptions
+    options: SomDstOptions
 
     def initialize(self) -> None:
         pretrained = Pretrained.encoder(self.options.encoder, self.name)
         pretrained.check_length(self.options.max_length)
+        if self.options.layers:
+            pretrained = pretrained.first_layers(self.options.layers)
         self._assemble(pretrained.tokenizer, pretrained.load_model(), {})
 
     def save(self, folder: Path) -> None:
@@ -132,11 +118,16 @@ class SomDst(Backbone):
         self.encoder.config.save_pretrained(folder)
         spellings = [[value, tokens] for tokens, value in self.spellings.items()]
         (folder / "spellings.json").write_text(json.dumps(spellings), encoding="utf-8")
+        if self.options.task_vocabulary:
+            tokens = json.dumps(self.vocabulary.generated)
+            (folder / "vocabulary.json").write_text(tokens, encoding="utf-8")
 
     def load(self, folder: Path) -> None:
         pretrained = Pretrained.encoder(folder, self.name)
         spellings = {tuple(tokens): value for value, tokens in read_json(folder / "spellings.json")}
         self._assemble(pretrained.tokenizer, pretrained.build_model(), spellings)
+        if self.options.task_vocabulary:
+            self.vocabulary.add(read_json(folder / "vocabulary.json"))
 
     def _assemble(
         self, tokenizer: Any, encoder: Any, spellings: dict[tuple[int, ...], str]
@@ -157,6 +148,11 @@ class SomDst(Backbone):
         self.decoder = Decoder(width, table.shape[1])
         # Apart from the table, so that they still train when the pretrained weights do not.
         self.extra_tokens = nn.Parameter(0.02 * torch.randn(EXTRA_TOKENS, table.shape[1]))
+        size = len(table) + EXTRA_TOKENS
+        generated = self.inputs.markup(()) if options.task_vocabulary else range(size)
+        self.vocabulary = Vocabulary(size, generated)
+        self.role_marks = RoleMarks(table.shape[1]) if options.role_marks else None
+        self.copy_evidence = CopyEvidence(width) if options.copy_evidence else None
         for module in self.modules():
             if isinstance(module, nn.Dropout):
                 module.p = options.dropout
@@ -170,15 +166,18 @@ class SomDst(Backbone):
             encoding.freeze_lowest(encoder, options.frozen_layers)
 
     def grow(self, task: Task) -> None:
-        """Slots are read by name, so only the spellings of values that no text holds are new."""
-        values = Counter(
-            value
-            for dialogue in task.train
-            for turn in dialogue.turns
-            for value in turn.values.values()
-        )
+        """Slots are read by name, so no weight is new."""
+        turns = [turn for dialogue in task.train for turn in dialogue.turns]
+        values = Counter(value for turn in turns for value in turn.values.values())
         for value, _ in values.most_common():
             self.spellings.setdefault(self.inputs.text(value).ids, value)
+        if self.options.task_vocabulary:
+            texts = [*values, *(text for turn in turns for text in (turn.system, turn.user))]
+            said = (token for text in texts for token in self.inputs.text(text).ids)
+            self.vocabulary.add([*self.inputs.markup(task.slots), *said])
+
+    def phases(self, step: Step, phase: Phase) -> Sequence[Phase]:
+        return [evolve(phase, select=phase.epochs >= self.options.epochs_to_select)]
 
     def pretrained_parameters(self) -> frozenset[str]:
         return frozenset(name for name, each in self.named_parameters() if each in self._pretrained)
@@ -216,7 +215,7 @@ class SomDst(Backbone):
 
     def collate(self, examples: Sequence[Example]) -> Batch:
         turns = [example.content for example in examples]
-        batch = collate(turns, Operation.UPDATE, self.inputs.pad_id)
+        batch = collate(turns, self.inputs.pad_id, self.vocabulary)
         return to_device(batch, self.operations.weight.device)
 
     def count_rows(self, examples: Sequence[Example]) -> Mapping[str, int]:
@@ -231,15 +230,14 @@ class SomDst(Backbone):
     def forward(self, batch: Batch, taps: frozenset[str] = frozenset()) -> Output:
         layout = batch.layout
         encoded = self._encode(layout)
-        logits = self.operations(self.dropout(encoded.slots))
+        logits = self._operation_logits(layout, encoded)
         prompt = self._prompt(layout, encoded, batch.updated)
         if self.training and (forcing := self.options.teacher_forcing) < 1:
             batch = evolve(batch, fed=self.decoder.partly_forced(prompt, batch.targets, forcing))
         steps = self.decoder.forced(prompt, batch.fed, batch.kept)
+        errors = cross_entropy(logits.float(), batch.operations, reduction="none")
         losses = {
-            "operations": Loss.of(
-                cross_entropy(logits.float(), batch.operations, reduction="none")
-            ),
+            "operations": Loss.of(errors, self.options.operation_weight),
             "values": Loss.of(-steps.mixture.log_probs_of(batch.targets[batch.kept])),
         }
 
@@ -279,13 +277,15 @@ class SomDst(Backbone):
             heard.append((*each.history, current))
         inputs = [each for turn, _ in laid_out for each in turn]
         device = self.operations.weight.device
-        layout = to_device(stack([turn for turn, _ in laid_out], self.inputs.pad_id), device)
+        layout = stack([turn for turn, _ in laid_out], self.inputs.pad_id, self.vocabulary)
+        layout = to_device(layout, device)
         encoded = self._encode(layout)
-        confidence, operations = self.operations(encoded.slots).softmax(dim=1).max(dim=1)
+        confidence, operations = self._operation_logits(layout, encoded).softmax(dim=1).max(dim=1)
         updated = (operations == Operation.UPDATE).nonzero().squeeze(1)
         prompt = self._prompt(layout, encoded, updated)
         limit, every = self.options.max_value_tokens, torch.ones_like(updated, dtype=torch.bool)
-        decoded = iter(self.decoder.greedy(prompt, self.inputs.end_id, limit, every))
+        end = int(self.vocabulary.places[self.inputs.end_id])
+        decoded = iter(self.decoder.greedy(prompt, end, limit, every))
 
         answers = []
         rows = zip(
@@ -322,7 +322,16 @@ class SomDst(Backbone):
         extras = embedding((ids - len(table)).clamp_min(0), self._extra_tokens())
         return words.where((ids < len(table))[..., None], extras)
 
+    def _embed_for_decoder(self, places: Tensor) -> Tensor:
+        words = self._embed(self.vocabulary.tokens[places])
+        if not self.options.task_vocabulary:
+            return words
+        return _DECODER_WORD_SCALE * rms_norm(words, words.shape[-1:])
+
     def _unembed(self, states: Tensor) -> Tensor:
+        if self.options.task_vocabulary:
+            places = torch.arange(len(self.vocabulary.generated), device=states.device)
+            return linear(states, self._embed_for_decoder(places))
         table = self.encoder.get_input_embeddings().weight
         return torch.cat([linear(states, table), linear(states, self._extra_tokens())], dim=1)
 
@@ -339,31 +348,48 @@ class SomDst(Backbone):
             embedded = embedded.index_put(places, marked)
         if self.options.frozen_layers:
             embedded = embedded.detach()  # So the backward pass ends above them.
+        if self.role_marks:
+            embedded = embedded + self.role_marks(layout)
         states, pooled = encoding.encode(self.encoder, embedded, layout, self.options.fast_cpu)
         return _Encoded(states, pooled, states[places])
 
+    def _first_inputs(self, layout: Layout, encoded: _Encoded, rows: Tensor | slice) -> Tensor:
+        if not self.options.slot_codes:
+            return encoded.slots[rows]
+        return with_codes(encoded.slots[rows], layout.slot_names, layout.slot[rows])
+
+    def _operation_logits(self, layout: Layout, encoded: _Encoded) -> Tensor:
+        logits: Tensor = self.operations(self.dropout(encoded.slots))
+        if self.copy_evidence:
+            first = self._first_inputs(layout, encoded, slice(None))
+            evidence = self.copy_evidence(
+                self.decoder, first, encoded.pooled, encoded.states, layout
+            )
+            logits = logits + evidence
+        return logits
+
     def _prompt(self, layout: Layout, encoded: _Encoded, updated: Tensor) -> Prompt:
         """Each updated slot is decoded from the input that it stands in."""
-        place, slots = layout.slot_input[updated], encoded.slots[updated]
-        if self.options.slot_codes:
-            slots = with_codes(slots, layout.slot_names, layout.slot[updated])
+        place = layout.slot_input[updated]
         return Prompt(
-            first_input=slots,
+            first_input=self._first_inputs(layout, encoded, updated),
             hidden=encoded.pooled.index_select(0, place),
             states=encoded.states.index_select(0, place),
-            ids=layout.ids[place],
+            ids=layout.source[place],
             padding=layout.padding[place],
-            embed=self._embed,
+            embed=self._embed_for_decoder,
             unembed=self._unembed,
+            copy_only_words=layout.copy_only_words,
             continuation_bias=self.options.continuation_bias,
             few_values=self.options.fast_cpu,
         )
 
     def _spell(self, decoded: Decoded, source: EncoderInput, history: Sequence[Utterances]) -> str:
         """As the input spells the tokens; else an earlier turn; else a value seen in training."""
+        tokens = tuple(self.vocabulary.tokens[[*decoded.tokens]].tolist())
         return (
-            copied_spelling(decoded.tokens, source.texts, decoded.log_attention)
-            or spelling_in(decoded.tokens, (text for turn in history[::-1] for text in turn[::-1]))
-            or self.spellings.get(decoded.tokens)
-            or self.inputs.decode(decoded.tokens)
+            copied_spelling(tokens, source.texts, decoded.log_attention)
+            or spelling_in(tokens, (text for turn in history[::-1] for text in turn[::-1]))
+            or self.spellings.get(tokens)
+            or self.inputs.decode(tokens)
         )

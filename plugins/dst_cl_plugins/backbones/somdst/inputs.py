@@ -1,6 +1,7 @@
 """Turns and states as the token ids that SOM-DST reads."""
 
 from collections.abc import Mapping, Sequence
+from enum import IntEnum
 from typing import Any
 
 from attrs import frozen
@@ -16,6 +17,30 @@ Utterances = tuple[Text, Text]
 """The system's and then the user's."""
 
 
+class Operation(IntEnum):
+    CARRY = 0
+    UPDATE = 1
+    DELETE = 2
+    DONTCARE = 3
+
+
+def operation_between(old: str | None, new: str | None) -> Operation:
+    if new is None:
+        return Operation.CARRY if old is None else Operation.DELETE
+    if old is not None and old.lower() == new.lower():
+        return Operation.CARRY
+    return Operation.DONTCARE if new.lower() == DONTCARE else Operation.UPDATE
+
+
+class Role(IntEnum):
+    MARKUP = 0
+    PREVIOUS_SYSTEM = 1
+    PREVIOUS_USER = 2
+    SYSTEM = 3
+    USER = 4
+    VALUE = 5
+
+
 @frozen
 class EncoderInput:
     """One sequence: both turns, and as many slots as fit beside them."""
@@ -29,6 +54,14 @@ class EncoderInput:
     """The tokens of each slot's name."""
     texts: list[tuple[int, Text]]
     """Where each utterance and each value starts."""
+
+    def roles(self) -> list[int]:
+        """Return the `Role` of each token."""
+        roles = [0] * len(self.ids)
+        first = Role.VALUE - (len(self.texts) - len(self.slots))
+        for role, (start, text) in enumerate(self.texts, first):
+            roles[start : start + len(text)] = [min(role, Role.VALUE.value)] * len(text)
+        return roles
 
 
 class Inputs:
@@ -54,6 +87,12 @@ class Inputs:
         self._dash = self.text("-").ids
         self._dontcare = self.text("dont care").ids
         self._slot_words: dict[str, tuple[int, ...]] = {}
+
+    def markup(self, slots: Sequence[str]) -> list[int]:
+        """Return the tokens that an input for these slots may hold besides its texts."""
+        names = (token for slot in slots for token in self._words_of(slot))
+        specials = (self.slot_id, self.null_id, self.end_id, self.pad_id, self._cls, self._sep)
+        return [*specials, *self._semicolon, *self._dash, *self._dontcare, *names]
 
     def text(self, string: str) -> Text:
         if not string.strip():

@@ -89,7 +89,9 @@ class Trade(Backbone):
     adjustable = frozenset(
         {"vectors", "word_pieces", "dropout", "word_dropout", "teacher_forcing"}
         | {"history", "max_length", "max_value_tokens", "gate_weight", "value_weight"}
+        | {"generate_none"}
     )
+    former_defaults: ClassVar[Mapping[str, Any]] = {"generate_none": True}
 
     @frozen
     class Options:
@@ -101,6 +103,8 @@ class Trade(Backbone):
         dropout: float = field(default=0.2, validator=[ge(0), lt(1)])
         word_dropout: float = field(default=0.2, validator=[ge(0), lt(1)])
         teacher_forcing: float = field(default=1.0, validator=[ge(0), le(1)])
+        generate_none: bool = True
+        """Whether the generator learns "none" for each empty slot, as in TRADE, beside the gate."""
         history: int = field(default=0, validator=ge(0))
         """How many turns the encoder reads. With 0, all."""
         max_length: int = field(default=1024, validator=ge(8))
@@ -188,7 +192,7 @@ class Trade(Backbone):
             for slot in scope.slots:
                 if slot not in values:
                     gates.append(Gate.NONE)
-                    targets.append([NONE, END])
+                    targets.append([NONE, END] if self.options.generate_none else [])
                     continue
                 gates.append(Gate.DONTCARE if values[slot].lower() == DONTCARE else Gate.GENERATE)
                 copyable = {word: at for word, at in history.strangers.items() if at in read.ids}
@@ -214,13 +218,19 @@ class Trade(Backbone):
 
     def forward(self, batch: Batch, taps: frozenset[str] = frozenset()) -> Output:
         layout, options = batch.layout, self.options
-        prompt, summary = self._encode(layout)
+        every, summary = self._encode(layout)
+        prompt = evolve(
+            every,
+            first_input=every.first_input.index_select(0, batch.generated),
+            hidden=every.hidden.index_select(0, batch.generated),
+        )
         if self.training and options.teacher_forcing < 1:
             fed = self.decoder.partly_forced(prompt, batch.targets, options.teacher_forcing)
             batch = evolve(batch, fed=fed)
         steps = self.decoder.forced(prompt, batch.fed, batch.kept)
         slot, most, real = layout.slot.flatten(), layout.slot.shape[1], batch.real
-        contexts = steps.first_context[real]
+        first = steps.first_context if options.generate_none else self.decoder.first_context(every)
+        contexts = first[real]
         logits = self.gate(contexts)
         gate_errors = cross_entropy(logits.float(), batch.gates, reduction="none")
         value_errors = -steps.mixture.log_probs_of(batch.targets[batch.kept])
@@ -233,7 +243,8 @@ class Trade(Backbone):
             return Tap(values, real // most, slot[real], slot_names=layout.slot_names)
 
         def by_token(values: Tensor) -> Tap:
-            row, position = batch.kept
+            value, position = batch.kept
+            row = batch.generated[value]
             return Tap(values, row // most, slot[row], position, layout.slot_names)
 
         makers: dict[str, Callable[[], Tap]] = {

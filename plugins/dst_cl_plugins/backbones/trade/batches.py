@@ -24,6 +24,7 @@ class TurnExample:
     reading: Reading
     gates: Sequence[int]
     targets: Sequence[Sequence[int]]
+    """For each slot. One that is empty is not generated."""
 
 
 @frozen(eq=False, kw_only=True)
@@ -44,8 +45,10 @@ class Batch:
     """[real slots]: their places among all turns' slots, padding included."""
     gates: Tensor
     """[real slots]"""
+    generated: Tensor
+    """[values]: likewise for the slots that are generated, padded to as many for each turn."""
     targets: Tensor
-    """[turns * most slots, steps], as is `fed`."""
+    """[values, steps], as is `fed`."""
     fed: Tensor
     kept: Cells
 
@@ -66,13 +69,20 @@ def stack(readings: Sequence[Reading], vocabulary: int) -> Layout:
 def collate(turns: Sequence[TurnExample], vocabulary: int) -> Batch:
     layout = stack([turn.reading for turn in turns], vocabulary)
     most = layout.slot.shape[1]
-    rows = [row for turn in turns for row in [*turn.targets, *[()] * most][:most]]
-    targets = padded(rows, -1)
+    rows = [[*turn.targets, *[()] * most][:most] for turn in turns]
+    count = max(1, *(sum(map(bool, turn)) for turn in rows))
+    places = [
+        (number, place)
+        for number, turn in enumerate(rows)
+        for place in sorted(range(most), key=lambda place: not turn[place])[:count]
+    ]
+    targets = padded([rows[number][place] for number, place in places], -1)
     gates = [gate for turn in turns for gate in turn.gates]
     return Batch(
         layout=layout,
         real=(layout.slot.flatten() >= 0).nonzero().squeeze(1),
         gates=torch.tensor(gates, dtype=torch.long),
+        generated=torch.tensor([number * most + place for number, place in places]),
         targets=targets.clamp_min(0),
         fed=targets.clamp_min(0),
         kept=(targets >= 0).nonzero(as_tuple=True),
