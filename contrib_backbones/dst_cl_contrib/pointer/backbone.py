@@ -251,7 +251,7 @@ class Pointer(Backbone):
             if any(teaches(each, head, self._routed) for each in dialogues):
                 head.own_network()
                 self._learning.append(place)
-            if inertia := inertia_of(head, self.options, len(dialogues), novel):
+            if inertia := inertia_of(head, self.options, dialogues, novel, self._routed):
                 weights = [*head.named_parameters(f"heads.{place}")]
                 added = head.offsets[earlier:]
                 self._before |= {

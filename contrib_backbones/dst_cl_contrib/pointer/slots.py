@@ -12,8 +12,6 @@ from dst_cl_contrib.pointer.words import is_inflection
 
 KINDS = ("string", "enum", "boolean", "number", "date", "time")
 _KIND_OF_TYPE = {"integer": "number", "date-time": "date", "duration": "string"}
-
-_KIND_OF_TYPE = {"integer": "number", "date-time": "date", "duration": "string"}
 _MOST_LISTED = 100
 """Each listed value costs time at every turn, so the values of a longer enum are copied."""
 IMPLIED_NUMBERS = ("0", "1", "2")

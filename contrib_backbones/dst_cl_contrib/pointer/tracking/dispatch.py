@@ -94,6 +94,7 @@ class Dispatcher:
                 heard[left] = now.hear(readers, left, evolve(turn, own=(True, False)))
         complete = {}
         for number, request in heard.items():
+            request = now.repeating(readers, number, request, words)
             change = Change.of(now.requests.get(number), request)
             heard[number] = self._rated(
                 now, number, request, change, sureness.get(number, sureness[main])

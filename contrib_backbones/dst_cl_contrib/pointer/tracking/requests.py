@@ -10,6 +10,7 @@ from torch import Tensor
 from dst_cl import Scope
 from dst_cl_contrib.pointer.slots import KINDS, Slot
 from dst_cl_contrib.pointer.tracking.readers import Readers
+from dst_cl_contrib.pointer.tracking.repeats import with_repeats
 from dst_cl_contrib.pointer.tracking.spans import mended
 from dst_cl_contrib.pointer.tracking.threads import Belief, Heard, Thread, advance, begin, likeliest
 from dst_cl_contrib.pointer.words import Words
@@ -135,6 +136,15 @@ class Talk:
         before = [*map(likeliest, request.beliefs)]
         beliefs = mended(thread.beliefs, own_slots, turn.words.user.text, before)
         return evolve(request, thread=evolve(thread, beliefs=beliefs), heard=after)
+
+    def repeating(self, readers: Readers, number: int, request: Request, words: Words) -> Request:
+        """Return a request with what it takes over from its function's last, if it is new."""
+        last, head = self.requests.get(number), readers.heads[number]
+        if not (last and last.thread and request.thread) or last.opened == request.opened:
+            return request
+        slots = [head.slots[slot] for slot in head.own(self.scope.slots)]
+        thread = with_repeats(request.thread, last.thread, slots, words.user.text)
+        return evolve(request, thread=thread)
 
     def after(self, turn: Heard, about: Sequence[int], changed: Mapping[int, Request]) -> Self:
         """Return the conversation with a further turn, whose main function comes first."""

@@ -22,16 +22,32 @@ _MANY_DIALOGUES = 500
 _FEW_DIALOGUES = 30
 _INERTIA_OF_A_STARTER = 0.3
 """A few dialogues would overwrite what a starter knows, so a head ends this far back toward it."""
+_MOST_INERTIA, _WORTH_OF_A_STARTER = 0.65, 22
+"""A starter that tuned its encoder weighs as much as so many turns about the head's function."""
 
 
-def inertia_of(head: Head, options: PointerOptions, dialogues: int, fills_new_slot: bool) -> float:
+def inertia_of(
+    head: Head,
+    options: PointerOptions,
+    dialogues: Sequence[Dialogue],
+    fills_new_slot: bool,
+    routed: bool,
+) -> float:
     """Return how far a head goes back toward its present weights when it has learned."""
     if options.form == "shared":
         return 0.0
     if head.trained:
         # Going back would undo half of what it learns of a slot that it has never seen filled.
         return 0.0 if fills_new_slot else options.inertia
-    return _INERTIA_OF_A_STARTER if head.pretrained and dialogues <= _FEW_DIALOGUES else 0.0
+    own = [each for each in dialogues if not routed or teaches(each, head, routed)]
+    if not head.pretrained or len(own) > _FEW_DIALOGUES:
+        return 0.0
+    if not routed:
+        return _INERTIA_OF_A_STARTER
+    domains = {*map(domain_of, head.slots)}
+    turns = sum(not about or bool(about & domains) for each in own for about in topics(each))
+    share = _WORTH_OF_A_STARTER / (_WORTH_OF_A_STARTER + turns)
+    return min(max(share, _INERTIA_OF_A_STARTER), _MOST_INERTIA)
 
 
 def teaches(dialogue: Dialogue, head: Head, routed: bool) -> bool:

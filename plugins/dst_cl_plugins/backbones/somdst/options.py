@@ -31,7 +31,7 @@ class SomDstOptions:
     """Choose a slot's operation also from what the decoder would copy for it."""
     operation_weight: float = field(default=1.0, validator=ge(0))
     frozen_words: bool = Factory(lambda self: self.encoder == _MINILM, takes_self=True)
-    """Whether the table of word embeddings stays as it was. A narrower encoder needs it to train."""
+    """Whether the word embeddings stay as they were. A narrower encoder needs them to train."""
     frozen_layers: int = field(default=0, validator=ge(0))
     """How many of the lowest layers do not train. With any, no embedding does either."""
     epochs_to_select: int = field(default=3, validator=ge(1))
