@@ -405,6 +405,8 @@ class Pointer(Backbone):
         if self.chooser is None or not (self._routed and self.heads):
             return Carried(scope)
         self._readers.menu(self.chooser)
+        self._readers.judges(self.chooser)
+        self._readers.hearing(self.chooser)
         return Dispatcher(self._readers, self.chooser, self.router).start(scope)
 
     def finish(self, carried: Carried | Talk, function: str) -> Carried | Talk:

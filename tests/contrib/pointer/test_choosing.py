@@ -4,9 +4,14 @@ import json
 import os
 
 import pytest
+import torch
+from attrs import astuple
 
 import dst_cl
 from dst_cl import Tracker
+from dst_cl_contrib.pointer.english.sameness import named_as_same, says_same
+from dst_cl_contrib.pointer.network.chooser import CANDIDATE
+from dst_cl_contrib.pointer.slots import Slot
 from support import ROOT
 
 REPAIR, FLOWERS = (
@@ -99,6 +104,61 @@ def test_a_request_after_a_finished_one_starts_empty(tracker):
     assert "day" not in second.arguments
 
 
+class TestASecondRequest:
+    @staticmethod
+    def second(tracker, *turns):
+        conversation = talk(tracker, "Send 12 tulips to 9 Mill Lane tomorrow")
+        conversation.finish("flowers")
+        for turn in turns:
+            conversation.feed(turn)
+        first, second = conversation.calls
+        return first, second
+
+    def test_it_takes_over_what_is_called_the_same_and_keeps_it(self, tracker):
+        first, second = self.second(tracker, "Now send roses to 3 Elm Road, same day", "6 of them")
+        wanted = {"kind": "roses", "address": "3 Elm Road", "stems": 6}
+        assert second.arguments == wanted | {"day": first.arguments["day"]}
+
+    def test_a_value_that_it_took_over_can_be_changed(self, tracker):
+        turns = ("Now send 6 roses to the same address", "Sorry, send them to 3 Elm Road")
+        assert self.second(tracker, turns[0])[1].arguments["address"] == "9 Mill Lane"
+        assert self.second(tracker, *turns)[1].arguments["address"] == "3 Elm Road"
+
+    def test_it_is_unsure_of_a_bare_same(self, tracker):
+        _, second = self.second(tracker, "Please send the same flowers again, to 3 Elm Road")
+        assert second.arguments["address"] == "3 Elm Road"
+        assert second.confidence < 0.9
+
+    @pytest.mark.parametrize(
+        ("text", "rows"),
+        [
+            ("same day", {0}),
+            ("Same place and date", {0, 1}),
+            ("same colour as before", {2}),
+            ("the same for my sister", set()),
+        ],
+    )
+    def test_slots_are_named_by_name_type_or_description(self, text, rows):
+        finish = Slot(name="finish", description="The colour for the frame")
+        slots = [Slot(name="due", kind="date"), Slot(name="address"), finish]
+        assert says_same(text)
+        assert named_as_same(text, slots) == rows
+
+
+@torch.no_grad()
+def test_tracking_hears_and_weighs_as_training_does(tracker):
+    chooser, readers = tracker.backbone.chooser, tracker.backbone._readers
+    for exchange in (("", "hi"), ("Which part is it, and when?", FIX)):
+        turn, states = readers.encode(*exchange)
+        ours, theirs = readers.said(chooser, turn, states), chooser.matcher.hear([turn], [states])
+        parts = zip(astuple(ours.uttered), astuple(theirs), strict=True)
+        for fast, exact in parts:  # Training pads the user's words to the system's.
+            torch.testing.assert_close(fast, exact[:, : fast.shape[1]], atol=1e-4, rtol=1e-4)
+    features = 3 * torch.randn(7, CANDIDATE, generator=torch.Generator().manual_seed(0))
+    fast = torch.from_numpy(chooser.ranker.fixed()(features.numpy()))
+    torch.testing.assert_close(fast, chooser.ranker(features), atol=1e-4, rtol=1e-4)
+
+
 @pytest.mark.parametrize(
     "user",
     [
@@ -143,7 +203,7 @@ def test_the_order_of_learning_changes_no_choice(write_lines):
 
 def test_the_runtime_sends_no_telemetry(monkeypatch):
     from dst_cl_contrib.pointer.network.runtime import Session
-    from dst_cl_contrib.pointer.tracking.exported_reader import graph_path
+    from dst_cl_contrib.pointer.tracking.exported import graph_path
 
     monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "0")
     Session(graph_path("reader").read_bytes())

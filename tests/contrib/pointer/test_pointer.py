@@ -18,12 +18,15 @@ from dst_cl_contrib.pointer.english.lexicon import IN_WORDS
 from dst_cl_contrib.pointer.network.cache import Cache
 from dst_cl_contrib.pointer.network.encoder import FrozenEncoder
 from dst_cl_contrib.pointer.network.follower import LONGEST_PIECE, beginning
+from dst_cl_contrib.pointer.network.head import Head, Network
+from dst_cl_contrib.pointer.options import PointerOptions
 from dst_cl_contrib.pointer.slots import described
-from dst_cl_contrib.pointer.tracking.exported_reader import ExportedReader
+from dst_cl_contrib.pointer.tracking.exported import SHAPE, ExportedReader
 from dst_cl_contrib.pointer.tracking.turn_reader import TurnReader
 from dst_cl_contrib.pointer.training.augmentation import Augmenter
 from dst_cl_contrib.pointer.training.derivation import with_derived
 from dst_cl_contrib.pointer.training.everyday import EverydayEditor
+from dst_cl_contrib.pointer.training.phases import inertia_of
 from dst_cl_contrib.pointer.words import WordSplitter
 from support import grown, overfit, said, weights
 
@@ -258,9 +261,9 @@ def test_the_exported_reader_equals_pytorchs(count):
 
     torch.testing.assert_close(parts(fast), parts(exact), atol=2e-4, rtol=1e-4)
     past, grid = beginning(1, count, 128, 0, fast.gist), torch.arange(2)[None]
-    for turn, own in enumerate([(True, False), (False, True), (True, True)]):
-        read = exported([turns[turn]], [encoded[turn]])
-        step = (read, grid, torch.tensor(own).expand(1, count, 2), past)
+    for turn, own in enumerate([None, None, (True, False), (False, True), (True, True)]):
+        read = exported([turns[turn % 3]], [encoded[turn % 3]])
+        step = (read, grid, own and torch.tensor(own).expand(1, count, 2), past)
         ours, theirs = exported.follow(*step), TurnReader.follow(exported, *step)
         torch.testing.assert_close(astuple(ours), astuple(theirs), atol=2e-4, rtol=1e-4)
         past = ours.past
@@ -268,6 +271,18 @@ def test_the_exported_reader_equals_pytorchs(count):
     head.network.reader.rivalry += 1
     head.network.reader.word_norm.register_forward_hook(lambda *_: None)
     assert type(backbone._readers.reader(0, slots)) is TurnReader
+
+
+@pytest.mark.parametrize(
+    ("dialogues", "turns", "share"), [(1, 1, 0.65), (11, 2, 0.5), (10, 9, 0.3), (31, 1, 0)]
+)
+def test_a_head_goes_back_by_its_own_turns_and_not_by_its_tasks(dialogues, turns, share):
+    head = Head("a", SHAPE, Network(SHAPE))
+    head.grow({"a-x": described("a-x", Schema())})
+    own = [Dialogue("d", [said("Rome", a_x="Rome")] * turns)] * dialogues
+    others = [Dialogue("e", [said("Paris", b_x="Paris")])] * 99
+    options = PointerOptions(form="per-domain")
+    assert inertia_of(head, options, [*own, *others], False, routed=True) == share
 
 
 def test_augmented_labels_are_still_in_the_text():

@@ -4,11 +4,16 @@ Its small networks weigh evidence that is the same for all functions. They learn
 that the encoder and the matcher never saw, so that their chances hold for users' functions too.
 """
 
+from collections.abc import Callable
+
+import numpy as np
 import torch
+from attrs import frozen
+from scipy.special import expit
 from torch import Tensor, nn
 
 from dst_cl_contrib.pointer.network.matcher import ACTS, Matcher
-from dst_cl_contrib.pointer.network.menu import FACTS, SCORES
+from dst_cl_contrib.pointer.network.menu import FACTS, SCORES, Floats
 from dst_cl_contrib.pointer.slots import KINDS
 
 STANDING = 13
@@ -46,6 +51,30 @@ class Weigher(nn.Module):
         standard = ((features - self.middle) / self.spread).clamp(-4, 4)
         return self.direct(standard) + self.indirect(standard)  # type: ignore[no-any-return]
 
+    def fixed(self) -> Callable[[Floats], Floats]:
+        """Return the same function in NumPy, whose calls cost a fraction of PyTorch's."""
+        middle, spread, direct, offset, widen, shift, narrow, bias = (
+            each.numpy(force=True).T.copy() for each in (*self.buffers(), *self.parameters())
+        )
+
+        def weigh(features: Floats) -> Floats:
+            standard = np.minimum(np.maximum((features - middle) / spread, -4), 4)
+            hidden = standard @ widen + shift
+            logits: Floats = standard @ direct + (hidden * expit(hidden)) @ narrow
+            return logits + offset + bias
+
+        return weigh
+
+
+@frozen(eq=False)
+class Judges:
+    """A chooser's weighers as they were when this was made."""
+
+    ranker: Callable[[Floats], Floats]
+    judge: Callable[[Floats], Floats]
+    rightness: Callable[[Floats], Floats]
+    completeness: Callable[[Floats], Floats]
+
 
 class Chooser(nn.Module):
     def __init__(self, layer_width: int) -> None:
@@ -57,3 +86,7 @@ class Chooser(nn.Module):
         """Whether a value that a head has just taken is right."""
         self.completeness = Weigher(4, 8, 1)
         """Whether the slots that a head has left alone are right."""
+
+    def judges(self) -> Judges:
+        weighers = (self.ranker, self.judge, self.rightness, self.completeness)
+        return Judges(*map(Weigher.fixed, weighers))

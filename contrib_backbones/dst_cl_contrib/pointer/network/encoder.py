@@ -52,8 +52,8 @@ class FrozenEncoder:
         self.layer_width: int = pretrained.config.hidden_size
         marks = tuning["marks"].float() if tuning else None
         reading = tuned_copy(model, needed, tuning) if tuning else model
-        self._reading = Stack(reading, self.layers, max_length, quantize, marks)
-        self._sentences = Stack(model, (depth,), _LONGEST_SENTENCE, quantize)
+        self._reading = Stack(reading, self.layers, max_length, quantize, bool(tuning), marks)
+        self._sentences = Stack(model, (depth,), _LONGEST_SENTENCE, quantize, True)
         # Apart, because in fp32 a state's last bits depend on its batch. Training on states that
         # some evaluation had cached would make a resumed run differ from an unbroken one.
         self.for_training, self.for_tracking = Cache(cache_bytes / 2), Cache(0)

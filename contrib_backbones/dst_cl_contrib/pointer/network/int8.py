@@ -2,10 +2,12 @@
 
 Each token has a scale of its own and each turn runs alone, so a turn's states never depend on its
 batch. ONNX Runtime's quantiser has one scale for a whole turn. On MiniLM that is a fifth faster,
-and the states' relative error is 10.3% in place of 4.7%.
+and the states' relative error is 10.3% in place of 4.7%. All that comes from the feed-forward
+layers, so a `quick` encoder uses it for attention's. Models of format 2 round as they always did.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,8 +36,12 @@ Linear (rows, integers, columns, bias, zero) => (result) {{
     restored = Mul(product, scales)
     result = Add(restored, bias)
 }}"""
+_QUICK = f"""<domain: "local", {_OPSETS}>
+Quick (rows, integers, columns, bias, zero) => (result) {{
+    result = com.microsoft.DynamicQuantizeMatMul(rows, integers, columns, zero, bias)
+}}"""
 _LAYER = """
-    projected# = local.Linear(hidden#, project#_integers, project#_columns, project#_bias, zero)
+    projected# = local.{kind}(hidden#, project#_integers, project#_columns, project#_bias, zero)
     split# = Reshape(projected#, by_head)
     parts# = Transpose <perm = [1, 2, 0, 3]> (split#)
     queries# = Gather(parts#, first)
@@ -46,7 +52,7 @@ _LAYER = """
     attended# = MatMul(shares#, values#)
     by_token# = Transpose <perm = [1, 0, 2]> (attended#)
     joined# = Flatten(by_token#)
-    merged# = local.Linear(joined#, merge#_integers, merge#_columns, merge#_bias, zero)
+    merged# = local.{kind}(joined#, merge#_integers, merge#_columns, merge#_bias, zero)
     summed# = Add(merged#, hidden#)
     middle# = LayerNormalization <epsilon = {epsilon}> (summed#, inner#_weight, inner#_bias)
     wide# = local.Linear(middle#, widen#_integers, widen#_columns, widen#_bias, zero)
@@ -102,22 +108,24 @@ def _constants(model: Any) -> Iterator[tuple[str, Tensor]]:
     yield "by_head", torch.tensor([0, 3, heads, model.config.hidden_size // heads])
 
 
-def _session(model: Any, layers: Sequence[int]) -> Session:
+def _session(model: Any, layers: Sequence[int], quick: bool) -> Session:
     from onnx import numpy_helper, parser
 
     config, epsilon = model.config, model.config.layer_norm_eps
     alpha = (config.hidden_size // config.num_attention_heads) ** -0.5
+    layer = partial(
+        _LAYER.format, alpha=alpha, epsilon=epsilon, kind="Quick" if quick else "Linear"
+    )
     text = _MODEL.format(
         opsets=_OPSETS,
         width=config.hidden_size,
         epsilon=epsilon,
         layers="".join(
-            _LAYER.replace("#", str(n)).format(alpha=alpha, epsilon=epsilon, next=n + 1)
-            for n in range(len(model.encoder.layer))
+            layer(next=n + 1).replace("#", str(n)) for n in range(len(model.encoder.layer))
         ),
         chosen=", ".join(f"hidden{layer}" for layer in layers),
     )
-    built = parser.parse_model(text + _LINEAR)
+    built = parser.parse_model(text + _LINEAR + _QUICK)
     built.graph.initializer.extend(
         numpy_helper.from_array(each.detach().numpy(), name) for name, each in _constants(model)
     )
@@ -125,7 +133,7 @@ def _session(model: Any, layers: Sequence[int]) -> Session:
 
 
 class Int8Bert:
-    def __init__(self, model: Any, layers: Sequence[int]) -> None:
+    def __init__(self, model: Any, layers: Sequence[int], quick: bool = False) -> None:
         tables = model.embeddings
         self._tokens, self._places, self._segments = (
             each.weight.detach().numpy()
@@ -135,7 +143,7 @@ class Int8Bert:
                 tables.token_type_embeddings,
             )
         )
-        self._run = _session(model, layers)
+        self._run = _session(model, layers, quick)
 
     def __call__(self, window: Window, added: NDArray[np.float32] | None) -> Tensor:
         """Return [ranges, width] in fp16: the chosen layers, as a mean over each range's tokens.

@@ -6,8 +6,10 @@ Shapes: T turns, L words of a turn, F functions, W words of a function, S slots.
 from collections.abc import Sequence
 from typing import Self
 
+import numpy as np
 import torch
 from attrs import astuple, frozen
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import normalize, silu
 from torch.nn.utils.rnn import pad_sequence
@@ -36,8 +38,9 @@ class Described:
     absent: Tensor
     """[F, S]: NEVER where a function has no such slot, and otherwise 0."""
 
-    def of(self, functions: Tensor) -> Self:
-        return type(self)(*(each[functions] for each in astuple(self, recurse=False)))
+    def of(self, functions: NDArray[np.int64]) -> Self:
+        rows = torch.from_numpy(functions).to(self.terms.device)
+        return type(self)(*(each.index_select(0, rows) for each in astuple(self, recurse=False)))
 
 
 @frozen(eq=False)
@@ -96,10 +99,21 @@ class Matcher(nn.Module):
         said = every[rows[:, 1]]
         mean = (said * inside[:, 1, :, None]).sum(dim=1) / inside[:, 1].sum(dim=1, keepdim=True)
         pooled, values = self.words(every)[rows].chunk(2, dim=3)
-        summary = silu(self.summary(torch.cat([pooled.amax(dim=2).flatten(1), mean], dim=1)))
+        return self._uttered(pooled.amax(dim=2).flatten(1), mean, said, values[:, 1])
+
+    def hear_one(self, system: Tensor, user: Tensor) -> Uttered:
+        """Return the same for one turn, which needs no padding, from each speaker's states."""
+        every = torch.cat([system, user])[None, :, -self.layer_width :].to(self.scales)
+        (pooled, values), split = self.words(every).chunk(2, dim=2), system.shape[0]
+        peaks = torch.cat([pooled[:, :split].amax(dim=1), pooled[:, split:].amax(dim=1)], dim=1)
+        said = every[:, split:]
+        return self._uttered(peaks, said.mean(dim=1), said, values[:, split:])
+
+    def _uttered(self, peaks: Tensor, mean: Tensor, said: Tensor, values: Tensor) -> Uttered:
+        summary = silu(self.summary(torch.cat([peaks, mean], dim=1)))
         requests, acts = self.decide(summary).split([MATCH_WIDTH, len(ACTS)], dim=1)
         terms = normalize(self.terms(said)[..., :MATCH_WIDTH], dim=2)
-        return Uttered(normalize(requests + self.meaning(mean)), acts, terms, values[:, 1])
+        return Uttered(normalize(requests + self.meaning(mean)), acts, terms, values)
 
     def forward(self, turns: Uttered, functions: Described) -> tuple[Tensor, Tensor, Tensor]:
         """Return [T, F] of the fit of the wholes and of the words, and [T, F, S] of logits that a

@@ -8,13 +8,19 @@ Shapes: F functions, K candidates.
 from collections.abc import Callable, Sequence
 from typing import Self
 
+import numpy as np
 import torch
 from attrs import frozen
+from numpy.typing import NDArray
+from scipy.special import expit
 from torch import Tensor
-from torch.nn.functional import normalize, one_hot, pad
+from torch.nn.functional import normalize, pad
 
 from dst_cl_contrib.pointer.network.matcher import ACTS, MATCH_WIDTH, Described, Matcher, Uttered
 
+Floats = NDArray[np.float32]
+
+OPENS = ACTS.index("opens")
 OPENING, FOLLOWING = range(2)
 """The rows of a function's sums: the turns that open a request for it, and its other turns."""
 SCORES, FACTS = 20, 6
@@ -33,6 +39,11 @@ class Said:
     """Gives [1 + clauses, layer width], which takes a pass of the pretrained encoder."""
     uttered: Uttered
 
+    @property
+    def acts(self) -> Floats:
+        """The logit of each of `ACTS`."""
+        return self.uttered.acts.numpy(force=True)[0]  # type: ignore[no-any-return]
+
     def summand(self) -> Tensor:
         """Return what it adds to a row of a function's sums. The last number counts."""
         return pad(torch.cat([self.meanings()[0], self.uttered.requests[0]]), (0, 1), value=1.0)
@@ -49,12 +60,12 @@ class Menu:
     """[F, 6, layer width]: unit vectors for a function's purpose, its name, its whole definition,
     its opening turns, its other turns, and its purpose and opening turns together."""
     requests: Tensor
-    """[F, 2, match width]: unit vectors for its opening turns and for its others."""
-    typical: Tensor
+    """[F, 3, match width]: unit vectors for its purpose, its opening turns and its others."""
+    typical: Floats
     """[F]: the cosine between one of its opening turns and the others."""
-    weights: Tensor
+    weights: Floats
     """[F]: from 0 to 1, how much its examples count."""
-    facts: Tensor
+    facts: Floats
     """[F, facts]: how much is known of each."""
 
     @classmethod
@@ -75,43 +86,41 @@ class Menu:
         return cls(
             described,
             probes,
-            normalize(requests, dim=2),
-            usual.lerp(typical, weights / 2),
-            weights,
-            facts,
+            torch.cat([described.purposes[:, None], normalize(requests, dim=2)], dim=1),
+            usual.lerp(typical, weights / 2).clamp_min(0.2).numpy(force=True),
+            weights.numpy(force=True),
+            facts.numpy(force=True),
         )
 
     def candidates(
-        self, said: Said, matcher: Matcher, offered: Tensor, going: Sequence[int]
-    ) -> tuple[list[int], Tensor]:
+        self, said: Said, matcher: Matcher, offered: NDArray[np.int64], going: Sequence[int]
+    ) -> tuple[list[int], Floats]:
         """Return the functions worth a closer look, and [K, 2 * scores + facts] about them.
 
         They are those that are `going` in the conversation, and the nearest of the `offered`.
         """
-        request = said.uttered.requests[0]
-        # A turn that plainly goes on with the only request is not worth another pass.
-        is_plain = len(going) == 1 and said.uttered.acts[0, ACTS.index("opens")] < _HARDLY
-        meanings = self.probes.new_zeros(1, self.probes.shape[2]) if is_plain else said.meanings()
-        cosines = self.probes @ meanings.T
-        wholes, clauses = cosines[..., 0], cosines.amax(dim=2)
-        nearness = wholes[:, -1] + clauses[:, -1] + self.described.purposes @ request
-        nearest = offered[nearness[offered].topk(min(_NEAREST, len(offered))).indices].tolist()
+        # A turn that plainly goes on with a request is not worth another pass.
+        is_plain = bool(going) and said.acts[OPENS] < _HARDLY
+        cosines = np.zeros((*self.probes.shape[:2], 1), np.float32)
+        if not is_plain:
+            cosines = (self.probes @ said.meanings().T).numpy(force=True)
+        # The rest is in NumPy, whose calls cost a fraction of PyTorch's.
+        requests = (self.requests @ said.uttered.requests[0]).numpy(force=True)
+        wholes, clauses = cosines[..., 0], cosines.max(axis=2)
+        nearness = wholes[:, -1] + clauses[:, -1] + requests[:, 0]
+        nearest = offered[(-nearness[offered]).argsort(kind="stable")[:_NEAREST]].tolist()
         chosen = [*dict.fromkeys([*nearest, *going])]
-        rows = offered.new_tensor(chosen)
-        fit, words, given = (each[0] for each in matcher(said.uttered, self.described.of(rows)))
-        given = given.sigmoid()
+        rows = np.array(chosen)
+        matches = matcher(said.uttered, self.described.of(rows))
+        fit, words, given = (each.numpy(force=True)[0] for each in matches)
+        given = expit(given)
         weights, known = self.weights[rows] * (not is_plain), wholes[rows, -1]
-        singles = [fit, words, given.amax(dim=1), given.sum(dim=1).log1p(), known * weights]
-        singles += [(known / self.typical[rows].clamp_min(0.2) - 1) * weights]
-        parts = [
-            wholes[rows],
-            clauses[rows],
-            self.requests[rows] @ request,
-            torch.stack(singles, 1),
-        ]
-        scores = torch.cat(parts, dim=1)
+        singles = [fit, words, given.max(axis=1), np.log1p(given.sum(axis=1)), known * weights]
+        singles += [(known / self.typical[rows] - 1) * weights]
+        parts = [wholes[rows], clauses[rows], requests[rows, 1:], np.array(singles).T]
+        scores = np.concatenate(parts, axis=1)
         # A lone function has no rival, so it leads one that fits not at all.
-        best, places = pad(scores, (0, 0, 0, 1)).topk(2, dim=0)
-        rivals = best[0].where(one_hot(places[0], len(chosen) + 1).T[:-1] == 0, best[1])
-        facts = pad(self.facts[rows], (0, 1), value=float(is_plain))
-        return chosen, torch.cat([scores, scores - rivals, facts], dim=1)
+        second, best = np.sort(np.concatenate([scores, 0 * scores[:1]]), axis=0)[-2:]
+        rivals = np.where(scores == best, second, best)
+        plain = np.full((len(rows), 1), is_plain, np.float32)
+        return chosen, np.concatenate([scores, scores - rivals, self.facts[rows], plain], axis=1)

@@ -31,12 +31,14 @@ class Stack:
         layers: Sequence[int],
         max_length: int,
         quantize: bool,
+        quick: bool,
         marks: Tensor | None = None,
     ) -> None:
         """`marks` is a tuned encoder's table of embeddings for the tokens' marks."""
         self.model, self.layers, self.marks = model, layers, marks
         self._max_length = max_length
         self._quantize = quantize and int8.is_supported(model)
+        self._quick = quick
 
     def __call__(self, windows: Sequence[Window], device: torch.device) -> list[Tensor]:
         """Return [ranges, width] for each window, however long, in fp16 on the CPU."""
@@ -51,7 +53,7 @@ class Stack:
 
     @cached_property
     def _int8(self) -> int8.Int8Bert:
-        return int8.Int8Bert(self.model.cpu(), self.layers)
+        return int8.Int8Bert(self.model.cpu(), self.layers, self._quick)
 
     def _added(self, window: Window) -> NDArray[np.float32] | None:
         if self.marks is None or window.marks is None:

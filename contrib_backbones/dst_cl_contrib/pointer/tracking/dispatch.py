@@ -1,23 +1,16 @@
 """Choosing each turn's function, and handing the turn to that function's head."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-import torch
+import numpy as np
 from attrs import evolve, frozen
+from scipy.special import expit
 from torch import Tensor
 
 from dst_cl import Choice, Scope, Tracked
-from dst_cl_contrib.pointer.network.chooser import (
-    ABOUT,
-    ALSO,
-    DROP,
-    MEANT,
-    NEW,
-    Chooser,
-    Weigher,
-)
-from dst_cl_contrib.pointer.network.matcher import ACTS
+from dst_cl_contrib.pointer.network.chooser import ABOUT, ALSO, DROP, MEANT, NEW, Chooser
+from dst_cl_contrib.pointer.network.menu import OPENS, Floats
 from dst_cl_contrib.pointer.network.router import Router
 from dst_cl_contrib.pointer.tracking.ranking import Ranking, advised, candidates, evidence
 from dst_cl_contrib.pointer.tracking.readers import Readers
@@ -32,10 +25,12 @@ _ODDS_TO_OPEN = 1.8
 """How much likelier than none a function must be to open a request, which is hard to take back."""
 
 
-def _chances(weigher: Weigher, features: Sequence[Sequence[float]]) -> list[float]:
+def _chances(
+    weigher: Callable[[Floats], Floats], features: Sequence[Sequence[float]]
+) -> list[float]:
     if not features:
         return []
-    return weigher(weigher.middle.new_tensor(features))[:, 0].sigmoid().tolist()  # type: ignore[no-any-return]
+    return expit(weigher(np.array(features, np.float32))[:, 0]).tolist()  # type: ignore[no-any-return]
 
 
 @frozen
@@ -54,18 +49,17 @@ class Dispatcher:
         ]
         counts = [] if self.router is None else self.router.counts.tolist()
         taught = [number for number in offered if counts and counts[number] >= _WELL_TAUGHT]
-        places = torch.tensor(offered, dtype=torch.long, device=self.readers.device)
-        return Talk(scope, places, taught=(*taught,) if taught[1:] else ())
+        return Talk(scope, np.array(offered, np.int64), taught=(*taught,) if taught[1:] else ())
 
     def track(self, talk: Talk, words: Words, states: Tensor) -> Tracked:
         readers, chooser, turn = self.readers, self.chooser, Heard(words, states, (True, True))
         if not len(talk.offered) or len(words.user) == 1:
             return self._answer(talk.after(turn, (), {}), Choice())
-        said = readers.said(chooser, words, states)
-        goes_on = float((-said.uttered.acts[0, ACTS.index("opens")]).sigmoid())
+        said, judges = readers.said(chooser, words, states), readers.judges(chooser)
+        goes_on = float(expit(-said.acts[OPENS]))
         talk, advice = advised(self.router, talk, turn, goes_on)
         found = candidates(chooser, readers.menu(chooser), talk, said, words)
-        ranking = Ranking.of(chooser, *found, advice)
+        ranking = Ranking.of(judges.ranker, *found, advice)
         main = ranking.numbers[0]
         new = ranking.chance(0, NEW) * talk.is_open(main)
         meant = ranking.chance(0, MEANT) * talk.may_revise(main)
@@ -74,7 +68,7 @@ class Dispatcher:
         now = talk.revised(main) if meant > 0.5 else talk
         request = now.hear(readers, main, turn, anew=new > 0.5)
         change = Change.of(now.requests.get(main), request)
-        judged = chooser.judge(evidence(ranking, change)).sigmoid().tolist()
+        judged = expit(judges.judge(evidence(ranking, change))).tolist()
         weight = 1 if now.is_open(main) else ranking.shares[0] / _ODDS_TO_OPEN
         if judged[ABOUT] * weight < 1 - judged[ABOUT]:
             return self._answer(talk.after(turn, (), {}), Choice(confidence=1 - judged[ABOUT]))
@@ -100,7 +94,7 @@ class Dispatcher:
                 now, number, request, change, sureness.get(number, sureness[main])
             )
             if change.after:
-                (complete[number],) = _chances(chooser.completeness, [change.left(words)])
+                (complete[number],) = _chances(judges.completeness, [change.left(words)])
         drop = judged[DROP] * now.is_open(main)
         if drop > 0.5:
             heard[main] = Request(heard=talk.count + 1, opened=talk.count, status="dropped")
@@ -126,7 +120,7 @@ class Dispatcher:
         """Return the request with the chance that each value which it has just taken is right."""
         head = self.readers.heads[number]
         taken = dict(change.taken([head.slots[slot] for slot in head.own(talk.scope.slots)]))
-        chances = _chances(self.chooser.rightness, [*taken.values()])
+        chances = _chances(self.readers.judges(self.chooser).rightness, [*taken.values()])
         # The turn's and the call's confidences hold all doubt about the function, and a value's
         # only a grave one. No chance is raised, since users' text may be harder than ours.
         trust = min(sureness / _LIKELY, 1.0) ** 2

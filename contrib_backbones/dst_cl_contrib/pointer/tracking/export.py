@@ -1,4 +1,4 @@
-"""Export the reader and the follower as the graphs that tracking runs. After a change, run:
+"""Export the graphs that tracking runs. After a change to what they compute, run:
 
     python -m dst_cl_contrib.pointer.tracking.export
 
@@ -16,8 +16,9 @@ from torch import Tensor, nn
 from dst_cl_contrib.pointer.network.batches import Question, Reading
 from dst_cl_contrib.pointer.network.follower import BORROWING_WIDTH, KEY_WIDTH, Past
 from dst_cl_contrib.pointer.network.head import Network
+from dst_cl_contrib.pointer.network.matcher import Matcher
 from dst_cl_contrib.pointer.network.reader import LIKENESSES, NEVER, QUERIES, Findings, Queries
-from dst_cl_contrib.pointer.tracking.exported_reader import SHAPE, graph_path
+from dst_cl_contrib.pointer.tracking.exported import SHAPE, graph_path
 from dst_cl_contrib.pointer.tracking.turn_reader import read_turns
 
 _WIDTH, _WIDE = SHAPE.width, SHAPE.encoder_width
@@ -60,6 +61,10 @@ _OF_THE_FOLLOWER: _Inputs = {
     "past.clock": (torch.long, (1, "S", "U")),
     "past.sources": (torch.float, (1, "S", "U", BORROWING_WIDTH)),
 }
+_OF_THE_MATCHER: _Inputs = {
+    "system": (torch.half, ("N", _WIDE)),
+    "user": (torch.half, ("L", _WIDE)),
+}
 
 
 @frozen(eq=False, kw_only=True)
@@ -84,7 +89,7 @@ class _PlainReading(Reading):
         return (places[:, None] < places).float()
 
 
-_Work = Callable[[Network, Mapping[str, Any]], tuple[Tensor, ...]]
+_Work = Callable[[Any, Mapping[str, Any]], tuple[Tensor, ...]]
 
 
 def _record(kind: Any, named: Mapping[str, Any], prefix: str, **others: Any) -> Any:
@@ -100,14 +105,19 @@ def _read(network: Network, named: Mapping[str, Any]) -> tuple[Tensor, ...]:
 def _follow(network: Network, named: Mapping[str, Any]) -> tuple[Tensor, ...]:
     findings, question = _record(Findings, named, "findings"), _record(Question, named, "question")
     past, grid = _record(Past, named, "past"), torch.arange(2)[None]
-    followed = network.follower(findings, grid, question, named["own"], named["gist"], past)
-    return *astuple(followed, recurse=False)[:-1], *astuple(followed.past, recurse=False)
+    followed = network.follower(findings, grid, question, named.get("own"), named["gist"], past)
+    outputs = (*astuple(followed, recurse=False)[:-1], *astuple(followed.past, recurse=False))
+    return tuple(each for each in outputs if each is not None)
+
+
+def _hear(matcher: Matcher, named: Mapping[str, Any]) -> tuple[Tensor, ...]:
+    return astuple(matcher.hear_one(**named), recurse=False)
 
 
 class _OneTurn(nn.Module):
-    def __init__(self, work: _Work, inputs: _Inputs) -> None:
+    def __init__(self, network: nn.Module, work: _Work, inputs: _Inputs) -> None:
         super().__init__()
-        self.network, self.work, self.names = Network(SHAPE), work, [*inputs]
+        self.network, self.work, self.names = network, work, [*inputs]
 
     def forward(self, inputs: list[Tensor]) -> tuple[Tensor, ...]:
         return self.work(self.network, dict(zip(self.names, inputs, strict=True)))
@@ -118,7 +128,7 @@ def _log_sigmoid(logits: Any) -> Any:
     return opset20.Neg(opset20.Softplus(opset20.Neg(logits)))
 
 
-def export(name: str, work: _Work, inputs: _Inputs) -> None:
+def export(name: str, network: nn.Module, work: _Work, inputs: _Inputs) -> None:
     shapes = [shape for _, shape in inputs.values()]
     example = [
         torch.zeros([_SIZES[n] if isinstance(n, str) else n for n in shape], dtype=dtype)
@@ -128,7 +138,7 @@ def export(name: str, work: _Work, inputs: _Inputs) -> None:
         {axis: torch.export.Dim.DYNAMIC for axis, n in enumerate(shape) if isinstance(n, str)}
         for shape in shapes
     ]
-    module = _OneTurn(work, inputs).eval()
+    module = _OneTurn(network, work, inputs).eval()
     program = torch.onnx.export(
         module,
         (example,),
@@ -143,14 +153,18 @@ def export(name: str, work: _Work, inputs: _Inputs) -> None:
         if key in dict(module.named_parameters()):
             del graph.initializers[key]
             weight.const_value = None
-            if weight.uses():
-                graph.inputs.append(weight)
+            graph.inputs.append(weight)
     optimizer.optimize(program.model)
+    for unused in [each for each in graph.inputs if not each.uses()]:
+        graph.inputs.remove(unused)
     for each in (*graph, graph, *graph.inputs, *(out for node in graph for out in node.outputs)):
         each.metadata_props.clear()  # They hold the paths of the machine that exports.
     program.save(graph_path(name))
 
 
 if __name__ == "__main__":
-    export("reader", _read, _OF_THE_READER)
-    export("follower", _follow, _OF_THE_FOLLOWER)
+    export("reader", Network(SHAPE), _read, _OF_THE_READER)
+    export("borrower", Network(SHAPE), _follow, _OF_THE_FOLLOWER)
+    alone = {name: each for name, each in _OF_THE_FOLLOWER.items() if name != "own"}
+    export("follower", Network(SHAPE), _follow, alone)
+    export("matcher", Matcher(SHAPE.layer_width), _hear, _OF_THE_MATCHER)

@@ -1,17 +1,15 @@
 """The functions that a turn may be about, in the order of their chances."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Self
 
-import torch
+import numpy as np
 from attrs import evolve, field, frozen
-from torch import Tensor
+from scipy.special import expit
 
-from dst_cl_contrib.pointer.network.chooser import (
-    FIRST,
-    Chooser,
-)
-from dst_cl_contrib.pointer.network.menu import Menu, Said
+from dst_cl_contrib.pointer.network.chooser import FIRST, Chooser
+from dst_cl_contrib.pointer.network.menu import Floats, Menu, Said
 from dst_cl_contrib.pointer.network.router import Router
 from dst_cl_contrib.pointer.tracking.requests import Change, Talk, logit
 from dst_cl_contrib.pointer.tracking.threads import Heard
@@ -55,11 +53,18 @@ def advised(router: Router | None, talk: Talk, turn: Heard, goes_on: float) -> t
 
 def candidates(
     chooser: Chooser, menu: Menu, talk: Talk, said: Said, words: Words
-) -> tuple[list[int], Tensor]:
+) -> tuple[list[int], Floats]:
     """Return the heads that a turn may be about, and the ranker's features for each."""
     numbers, fits = menu.candidates(said, chooser.matcher, talk.offered, talk.going)
-    standing = fits.new_tensor([talk.standing(number, words) for number in numbers])
-    return numbers, torch.cat([fits, standing, said.uttered.acts.expand(len(numbers), -1)], dim=1)
+    acts = said.acts.tolist()
+    standing = np.array([talk.standing(number, words) + acts for number in numbers], np.float32)
+    return numbers, np.concatenate([fits, standing], axis=1)
+
+
+def _softmax(logits: Sequence[float]) -> list[float]:
+    most = max(logits)
+    odds = [math.exp(each - most) for each in logits]
+    return [each / sum(odds) for each in odds]
 
 
 @frozen(eq=False)
@@ -69,34 +74,36 @@ class Ranking:
     numbers: list[int]
     shares: list[float]
     """The chance of each, if the turn is about any."""
-    features: Tensor
+    features: Floats
     """Of the first."""
     _chances: list[list[float]]
 
     @classmethod
     def of(
         cls,
-        chooser: Chooser,
+        ranker: Callable[[Floats], Floats],
         numbers: Sequence[int],
-        features: Tensor,
+        features: Floats,
         advice: Advice | None = None,
     ) -> Self:
         """The heads that `advice` has odds for keep their total chance, which those share out."""
-        logits, advice = chooser.ranker(features), advice or Advice()
-        handicaps = logits.new_tensor([advice.handicaps.get(each, 0.0) for each in numbers])
-        shares = (logits[:, FIRST] - handicaps).softmax(dim=0)
+        logits, advice = ranker(features), advice or Advice()
+        firsts = zip(numbers, logits[:, FIRST].tolist(), strict=True)
+        shares = _softmax([first - advice.handicaps.get(each, 0.0) for each, first in firsts])
         if rows := [row for row, each in enumerate(numbers) if each in advice.odds]:
-            anew = shares.new_tensor([advice.odds[numbers[row]] for row in rows]).softmax(dim=0)
-            shares[rows] = shares[rows].sum() * anew
-        shares, order = shares.sort(descending=True, stable=True)
-        ranked = [numbers[row] for row in order.tolist()]
-        return cls(ranked, shares.tolist(), features[order[0]], logits[order].sigmoid().tolist())
+            total = sum(shares[row] for row in rows)
+            anew = _softmax([advice.odds[numbers[row]] for row in rows])
+            for row, share in zip(rows, anew, strict=True):
+                shares[row] = total * share
+        order = sorted(range(len(numbers)), key=lambda row: -shares[row])
+        ranked, chances = [numbers[row] for row in order], expit(logits[order]).tolist()
+        return cls(ranked, [shares[row] for row in order], features[order[0]], chances)
 
     def chance(self, rank: int, output: int) -> float:
         return self._chances[rank][output]
 
 
-def evidence(ranking: Ranking, change: Change) -> Tensor:
+def evidence(ranking: Ranking, change: Change) -> Floats:
     """Return the judge's features, given what the turn would do to the first candidate's values."""
-    features = ranking.features
-    return torch.cat([features, features.new_tensor([logit(ranking.shares[0]), *change.effects()])])
+    effects = np.array([logit(ranking.shares[0]), *change.effects()], np.float32)
+    return np.concatenate([ranking.features, effects])

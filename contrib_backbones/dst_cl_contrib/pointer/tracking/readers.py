@@ -1,6 +1,6 @@
 """What a pointer works out once about its heads' slots and functions, and then keeps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 import torch
@@ -10,14 +10,14 @@ from torch import Tensor
 from dst_cl import to_device
 from dst_cl_contrib.pointer.english.lexicon import ACKNOWLEDGEMENT
 from dst_cl_contrib.pointer.network.batches import Question, ask
-from dst_cl_contrib.pointer.network.chooser import Chooser
+from dst_cl_contrib.pointer.network.chooser import Chooser, Judges
 from dst_cl_contrib.pointer.network.encoder import FrozenEncoder
 from dst_cl_contrib.pointer.network.head import Head
-from dst_cl_contrib.pointer.network.matcher import Described
+from dst_cl_contrib.pointer.network.matcher import Described, Uttered
 from dst_cl_contrib.pointer.network.menu import Menu, Said
 from dst_cl_contrib.pointer.network.reader import Queries
 from dst_cl_contrib.pointer.slots import Slot
-from dst_cl_contrib.pointer.tracking.exported_reader import ExportedReader, fits_graph
+from dst_cl_contrib.pointer.tracking.exported import ExportedReader, fits_graph, hearing
 from dst_cl_contrib.pointer.tracking.turn_reader import TurnReader
 from dst_cl_contrib.pointer.words import Words
 
@@ -35,6 +35,8 @@ class Readers:
     _questions: dict[_Key, Question] = field(factory=dict)
     _readers: dict[_Key, TurnReader] = field(factory=dict)
     _menu: Menu | None = None
+    _judges: Judges | None = None
+    _hearing: Callable[[Tensor, Tensor], Uttered] | None = None
 
     def forget_weights(self) -> None:
         self._readers.clear()
@@ -49,7 +51,14 @@ class Readers:
 
     def said(self, chooser: Chooser, turn: Words, states: Tensor) -> Said:
         meanings = partial(self.encoder.meanings, turn.user.text, self.device)
-        return Said(cache(meanings), chooser.matcher.hear([turn], [states]))
+        split = len(turn.system)
+        return Said(cache(meanings), self.hearing(chooser)(states[:split], states[split:]))
+
+    def hearing(self, chooser: Chooser) -> Callable[[Tensor, Tensor], Uttered]:
+        if self._hearing is None:
+            width = len(self.encoder.layers) * self.encoder.layer_width
+            self._hearing = hearing(chooser.matcher, width)
+        return self._hearing
 
     @torch.inference_mode(False)  # Training uses the questions that tracking has cached.
     def question(self, number: int, slots: tuple[str, ...]) -> Question:
@@ -78,6 +87,11 @@ class Readers:
             sums = torch.stack([head.examples for head in self.heads if head.examples is not None])
             self._menu = Menu.of(*self.definitions(chooser), sums)
         return self._menu
+
+    def judges(self, chooser: Chooser) -> Judges:
+        if self._judges is None:
+            self._judges = chooser.judges()
+        return self._judges
 
     def definitions(self, chooser: Chooser) -> tuple[Described, Tensor]:
         """Return the functions as the matcher reads them, and as `Menu.of` takes their texts."""

@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, Self
 
+import numpy as np
 from attrs import evolve, field, frozen
+from numpy.typing import NDArray
 from torch import Tensor
 
 from dst_cl import Scope
@@ -54,7 +56,7 @@ class Talk:
     """What a conversation carries from turn to turn."""
 
     scope: Scope
-    offered: Tensor
+    offered: NDArray[np.int64]
     """The heads that may be chosen."""
     count: int = 0
     recent: tuple[_Turn, ...] = ()

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from dst_cl_contrib.pointer.network.chooser import ALSO, FIRST, Chooser, Weigher
+from dst_cl_contrib.pointer.network.menu import Floats
 from dst_cl_contrib.pointer.network.reader import NEVER
 from dst_cl_contrib.pointer.tracking.ranking import Ranking, evidence
 from dst_cl_contrib.pointer.tracking.requests import Change, is_empty
@@ -41,7 +42,7 @@ def _mean_miss(logits: Tensor, wanted: Tensor) -> Tensor:
 
 
 def _fit_chances(
-    weigher: Weigher, rows: Sequence[tuple[Sequence[float] | Tensor, Sequence[float]]]
+    weigher: Weigher, rows: Sequence[tuple[Sequence[float] | Floats, Sequence[float]]]
 ) -> None:
     if rows:
         features = torch.stack([torch.as_tensor(each, dtype=torch.float) for each, _ in rows])
@@ -66,7 +67,7 @@ def _fit_ranker(ranker: Weigher, cases: Sequence[Case]) -> None:
         return torch.tensor(rows, dtype=torch.float)
 
     cases = [case for case in cases if any(case.served)]
-    features = pad_sequence([case.features for case in cases], batch_first=True)
+    features = pad_sequence([torch.from_numpy(case.features) for case in cases], batch_first=True)
     targets = pad_sequence([*map(wanted, cases)], batch_first=True, padding_value=UNKNOWN)
 
     def loss(logits: Tensor, rows: Tensor) -> Tensor:
@@ -90,17 +91,17 @@ def fit(chooser: Chooser, stages: Mapping[Stage, float], count: int, rng: Random
 
     The ranker plays on from its own choices, so that it learns to correct them.
     """
-    _fit_ranker(chooser.ranker, cases_of(stages, count // 6, rng, errs=False))
-    _fit_ranker(chooser.ranker, cases_of(stages, count // 4, rng, errs=True))
-    cases = cases_of(stages, count, rng, errs=True)
+    _fit_ranker(chooser.ranker, cases_of(stages, count // 6, rng, None))
+    _fit_ranker(chooser.ranker, cases_of(stages, count // 4, rng, chooser.ranker.fixed()))
+    cases = cases_of(stages, count, rng, chooser.ranker.fixed())
     _fit_ranker(chooser.ranker, cases)
     _fit_judgements(chooser, cases)
 
 
 def _fit_judgements(chooser: Chooser, cases: Sequence[Case]) -> None:
-    chosen, verdicts = [], []
+    chosen, verdicts, ranker = [], [], chooser.ranker.fixed()
     for case in cases:
-        moment, ranking = case.moment, Ranking.of(chooser, case.numbers, case.features)
+        moment, ranking = case.moment, Ranking.of(ranker, case.numbers, case.features)
         number, intent = ranking.numbers[0], moment.intent
         change = Change((), ()) if case.bare else moment.change(number)
         about = any(case.served) if intent.is_known else UNKNOWN

@@ -4,18 +4,19 @@ Each catalogue is played many times, as users would have it: whole or in part, a
 alone or with some of its dialogues learned.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from random import Random
 
+import numpy as np
 import torch
 from attrs import evolve, field, frozen
-from torch import Tensor
+from numpy.typing import NDArray
 
 from dst_cl import Dialogue, Scope, Turn, domain_of
 from dst_cl_contrib.pointer.network.chooser import Chooser
 from dst_cl_contrib.pointer.network.encoder import FrozenEncoder
 from dst_cl_contrib.pointer.network.head import Head, Network
-from dst_cl_contrib.pointer.network.menu import OPENING, Menu, Said, no_examples
+from dst_cl_contrib.pointer.network.menu import OPENING, Floats, Menu, Said, no_examples
 from dst_cl_contrib.pointer.network.reader import NEVER
 from dst_cl_contrib.pointer.slots import described, purpose_of
 from dst_cl_contrib.pointer.tracking.ranking import Ranking, candidates
@@ -25,6 +26,8 @@ from dst_cl_contrib.pointer.tracking.threads import Heard
 from dst_cl_contrib.pointer.training.examples import examples_of
 from dst_cl_contrib.pointer.training.labels import Intent, intents
 from dst_cl_contrib.pointer.training.sources import Catalogue
+
+Ranker = Callable[[Floats], Floats]
 
 _MOST_DIALOGUES = 1200
 _TURNS_OF_A_PLAY = 60
@@ -71,7 +74,7 @@ class Case:
     talk: Talk
     """As the chooser believes it to be."""
     numbers: list[int]
-    features: Tensor
+    features: Floats
     bare: bool
     """Whether the functions are shown without their parameters."""
 
@@ -103,7 +106,7 @@ class Stage:
         self._readers = Readers(heads, encoder, torch.device("cpu"))
         self._places = {head.name: number for number, head in enumerate(heads)}
         self._described, self._texts = self._readers.definitions(chooser)
-        self._start = Talk(Scope((*schema.slots,)), torch.arange(len(heads)))
+        self._start = Talk(Scope((*schema.slots,)), np.arange(len(heads)))
         sample = rng.sample(catalogue.dialogues, min(len(catalogue.dialogues), _MOST_DIALOGUES))
         foreign = rng.sample(strangers, min(len(strangers), round(len(sample) * _STRANGERS)))
         sample += [Dialogue("", [Turn(user=text, function=None)]) for text in foreign]
@@ -126,8 +129,8 @@ class Stage:
             moments.append(Moment(self._readers, talk, heard, said, intent, about, turn.state))
         return moments
 
-    def play(self, rng: Random, errs: bool) -> Iterator[Case]:
-        """With `errs`, each conversation goes on from the ranker's choices, right or wrong."""
+    def play(self, rng: Random, ranker: Ranker | None) -> Iterator[Case]:
+        """With a `ranker`, each conversation goes on from its choices, right or wrong."""
         count = len(self._places)
         size = rng.choice((1, rng.randint(1, min(count, 5)), count - count // 8, count, count))
         offered = rng.sample(range(count), size)
@@ -148,7 +151,7 @@ class Stage:
                 )
             elif not wanted and rng.random() > size / count:
                 continue
-            yield from self._cases(moments, menu, torch.tensor(offered), bare, errs)
+            yield from self._cases(moments, menu, np.array(offered), bare, ranker)
             if (turns := turns + len(moments)) >= _TURNS_OF_A_PLAY:
                 return
 
@@ -173,7 +176,12 @@ class Stage:
         return Menu.of(known, self._texts[:, [0, 1, 0]], sums)
 
     def _cases(
-        self, moments: Sequence[Moment], menu: Menu, offered: Tensor, bare: bool, errs: bool
+        self,
+        moments: Sequence[Moment],
+        menu: Menu,
+        offered: NDArray[np.int64],
+        bare: bool,
+        ranker: Ranker | None,
     ) -> Iterator[Case]:
         shares: dict[int, float] = {}
         for moment in moments:
@@ -184,8 +192,8 @@ class Stage:
             talk = evolve(moment.talk, offered=offered, requests=requests, shares=shares)
             numbers, features = candidates(self.chooser, menu, talk, moment.said, moment.turn.words)
             yield Case(moment, talk, numbers, features, bare)
-            if moment.functions and errs:
-                ranking = Ranking.of(self.chooser, numbers, features)
+            if moment.functions and ranker:
+                ranking = Ranking.of(ranker, numbers, features)
                 shares = dict(zip(ranking.numbers, ranking.shares, strict=True))
             elif moment.functions:
                 shares = {moment.functions[0]: 1.0}
@@ -218,13 +226,15 @@ def stages_of(
     }
 
 
-def cases_of(stages: Mapping[Stage, float], count: int, rng: Random, errs: bool) -> list[Case]:
+def cases_of(
+    stages: Mapping[Stage, float], count: int, rng: Random, ranker: Ranker | None
+) -> list[Case]:
     """Return about `count` cases."""
     cases: list[Case] = []
     played = dict.fromkeys(stages, 0)
     while len(cases) < count:
         stage = min(stages, key=lambda each: played[each] / stages[each])
-        new = [*stage.play(rng, errs)]
+        new = [*stage.play(rng, ranker)]
         cases += new
         played[stage] += len(new) + 1
     return cases

@@ -1,20 +1,23 @@
-"""The reader and the follower in ONNX Runtime, for tracking on a CPU.
+"""The reader, the follower and the matcher in ONNX Runtime, for tracking on a CPU.
 
 On one turn, PyTorch spends most of its time between its 500 small operations. The graphs take the
 weights as inputs, so one session of each serves every head. `export.py` writes them.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from attrs import asdict
-from torch import Tensor
+from numpy.typing import NDArray
+from torch import Tensor, nn
 
 from dst_cl_contrib.pointer.network.batches import lay_out
 from dst_cl_contrib.pointer.network.follower import Followed, Past
 from dst_cl_contrib.pointer.network.head import Head, Network
+from dst_cl_contrib.pointer.network.matcher import Matcher, Uttered
 from dst_cl_contrib.pointer.network.reader import Queries, Shape
 from dst_cl_contrib.pointer.network.runtime import Session
 from dst_cl_contrib.pointer.tracking.turn_reader import Read, TurnReader
@@ -24,6 +27,8 @@ SHAPE = Shape(layers=2, layer_width=384, width=128, dropout=0)
 """The graphs', which is the default."""
 _MOST_PLACES = 256
 """The graph has a table of all pairs of places, so PyTorch is faster on a longer turn."""
+
+_Graph = Callable[[Mapping[str, Tensor]], list[Tensor]]
 
 
 def graph_path(name: str) -> Path:
@@ -60,20 +65,33 @@ def named_tensors(**records: object) -> Iterator[tuple[str, Tensor]]:
                 yield f"{prefix}.{name}", each
 
 
+def _bound(graph: str, network: nn.Module, **records: object) -> _Graph:
+    """Return a graph with a network's weights and the tensors of `records` as fixed inputs."""
+    session = _session(graph)
+
+    def arrays(tensors: Mapping[str, Tensor]) -> dict[str, NDArray[Any]]:
+        return {k: v.numpy(force=True) for k, v in tensors.items() if k in session.inputs}
+
+    fixed = arrays(dict(named_tensors(**records)) | dict(network.named_parameters("network")))
+    return lambda inputs: [*map(torch.from_numpy, session(fixed | arrays(inputs)))]
+
+
+def hearing(matcher: Matcher, width: int) -> Callable[[Tensor, Tensor], Uttered]:
+    """Return the fastest form of `matcher.hear_one` for states of this width."""
+    usual = (matcher.layer_width, width) == (SHAPE.layer_width, SHAPE.encoder_width)
+    if not (usual and matcher.scales.is_cpu):
+        return matcher.hear_one
+    graph = _bound("matcher", matcher)
+    return lambda system, user: Uttered(*graph({"system": system, "user": user}))
+
+
 class ExportedReader(TurnReader):
     def __init__(self, head: Head, queries: Queries) -> None:
         super().__init__(head, queries)
-        fixed = dict(named_tensors(queries=queries, question=queries.question))
-        fixed |= self.network.named_parameters("network")
-        self._fixed = {
-            graph: {k: v.detach().numpy() for k, v in fixed.items() if k in _session(graph).inputs}
-            for graph in ("reader", "follower")
-        }
-
-    def _run(self, graph: str, inputs: Mapping[str, Tensor]) -> list[Tensor]:
-        session = _session(graph)
-        arrays = {name: each.numpy() for name, each in inputs.items() if name in session.inputs}
-        return [*map(torch.from_numpy, session(self._fixed[graph] | arrays))]
+        self._reader, self._follower, self._borrower = (
+            _bound(graph, self.network, queries=queries, question=queries.question)
+            for graph in ("reader", "follower", "borrower")
+        )
 
     def _read(self, turns: Sequence[Words], states: Sequence[Tensor]) -> Sequence[Tensor]:
         if any(len(each) > _MOST_PLACES for each in states):
@@ -82,15 +100,16 @@ class ExportedReader(TurnReader):
         for turn, held in zip(turns, states, strict=True):
             inputs = dict(named_tensors(reading=lay_out([[turn]], [held])))
             inputs["spelled"] = self.queries.question.spelled(turn.utterances)
-            outputs.append(self._run("reader", inputs))
+            outputs.append(self._reader(inputs))
         return outputs[0] if len(outputs) == 1 else [*map(torch.cat, zip(*outputs, strict=True))]
 
     def follow(self, read: Read, grid: Tensor, own: Tensor | None, past: Past) -> Followed:
         if grid.shape != (1, 2):  # PyTorch is faster on a batch.
             return super().follow(read, grid, own, past)
         inputs = dict(named_tensors(findings=read.findings, past=past), gist=read.gist)
-        inputs["own"] = (
-            torch.ones(*past.steps.shape, 2, dtype=torch.bool) if own is None else own.contiguous()
-        )
-        choices, borrowed, edits, features, *after = self._run("follower", inputs)
-        return Followed(choices, None if own is None else borrowed, edits, features, Past(*after))
+        if own is None:  # With nothing to borrow from, half of the work is spared.
+            choices, edits, features, *after = self._follower(inputs)
+            return Followed(choices, None, edits, features, Past(*after))
+        inputs["own"] = own.contiguous()
+        choices, borrowed, edits, features, *after = self._borrower(inputs)
+        return Followed(choices, borrowed, edits, features, Past(*after))
