@@ -125,3 +125,22 @@ class TestVectors:
     def test_word_pieces_give_a_word_the_same_vector_in_any_step(self, encoder):
         first, later = (initial_vectors(w, 16, "", encoder) for w in (["rome"], ["x", "rome"]))
         assert first[0].equal(later[1])
+
+
+def test_a_domain_with_no_dialogues_can_start_between_the_others():
+    backbone = grown(trade(unseen_domain="mean"), ["a-x", "b-x", "b-y"])
+    backbone.grow(Task("unseen", ("c-x",)))
+    backbone.grow(Task("seen", ("d-x",), [Dialogue("d", [said("Rome", d_x="Rome")])]))
+    vectors = backbone.slot_vectors()
+    middle = (vectors["a-x"] + vectors["b-x"]) / 2
+    torch.testing.assert_close(vectors["c-x"], middle)
+    assert not torch.allclose(vectors["d-x"], middle, atol=0.01)
+
+
+def test_without_none_only_filled_slots_are_generated():
+    turns, slots = (said("Rome", a_y="Rome"), said("no")), ["a-x", "a-y"]
+    backbone = grown(trade(generate_none=False), slots, [Dialogue("d", turns)])
+    output = backbone(batch_of(backbone, slots, *turns), frozenset({"token_log_probs"}))
+    rows = output.taps["token_log_probs"]
+    assert (rows.example.tolist(), rows.slot.tolist()) == ([0, 0], [1, 1])
+    assert output.losses["gates"].count == 4

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import torch
 from attrs import evolve, field, frozen
@@ -89,9 +89,12 @@ class Trade(Backbone):
     adjustable = frozenset(
         {"vectors", "word_pieces", "dropout", "word_dropout", "teacher_forcing"}
         | {"history", "max_length", "max_value_tokens", "gate_weight", "value_weight"}
-        | {"generate_none"}
+        | {"generate_none", "unseen_domain"}
     )
-    former_defaults: ClassVar[Mapping[str, Any]] = {"generate_none": True}
+    former_defaults: ClassVar[Mapping[str, Any]] = {
+        "generate_none": True,
+        "unseen_domain": "random",
+    }
 
     @frozen
     class Options:
@@ -105,6 +108,8 @@ class Trade(Backbone):
         teacher_forcing: float = field(default=1.0, validator=[ge(0), le(1)])
         generate_none: bool = True
         """Whether the generator learns "none" for each empty slot, as in TRADE, beside the gate."""
+        unseen_domain: Literal["random", "mean"] = "random"
+        """The vector of a domain with no dialogues: random as in TRADE, or the others' mean."""
         history: int = field(default=0, validator=ge(0))
         """How many turns the encoder reads. With 0, all."""
         max_length: int = field(default=1024, validator=ge(8))
@@ -146,12 +151,17 @@ class Trade(Backbone):
         if new := self.vocabulary.add([*SPECIAL_WORDS, *words]):
             self.word_blocks.append(nn.Parameter(self._initial_vectors(new)))
         if new := self.slot_parts.add(part for slot in task.slots for part in _parts(slot)):
-            self.slot_blocks.append(
-                nn.Parameter(VECTOR_SCALE * torch.randn(len(new), options.width))
-            )
+            block = VECTOR_SCALE * torch.randn(len(new), options.width)
+            if options.unseen_domain == "mean" and self.slots and not turns:
+                block[[part.startswith("domain ") for part in new]] = self._mean_domain()
+            self.slot_blocks.append(nn.Parameter(block))
         self.slots += [slot for slot in task.slots if slot not in self.slots]
         for value, _ in values.most_common():
             self.spellings.setdefault(self.vocabulary.ids(value, {}), value)
+
+    def _mean_domain(self) -> Tensor:
+        known = sorted({self.slot_parts.id_of(_parts(slot)[0]) for slot in self.slots})
+        return torch.cat([*self.slot_blocks])[known].detach().mean(dim=0).cpu()
 
     def save(self, folder: Path) -> None:
         document = {
