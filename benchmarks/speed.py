@@ -2,11 +2,12 @@
 
 python benchmarks/speed.py data/sgd
 
-The `somdst` rows use a two-layer BERT, all-MiniLM-L6-v2 and BERT-base, in batches of 16.
+The `somdst` rows use a two-layer BERT with the settings of somdst-small.toml, and all-MiniLM-L6-v2
+and BERT-base with the defaults, in batches of 16.
 
 Bare encoder is Transformers' forward and backward pass on as many real tokens, or a GRU's for
-`trade`, with no padding, decoder or optimiser. Each ratio is to it. `somdst` can exceed it through
-`fast_cpu`, and `pointer` because its encoder is frozen and cached.
+`trade`, with no padding, decoder or optimiser. Each ratio is to it. It has the encoder's usual
+dropout, which `somdst` saves. `pointer` can exceed it because its encoder is frozen and cached.
 
 Training is two epochs of part of `restaurants_1`, tokenising included. `pointer` has four, in its
 shared form, with augmentation.
@@ -36,6 +37,7 @@ from dst_cl.model import keep_freed_memory
 from dst_cl_plugins.toolkit import loading_pretrained
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+SMALL = Path(__file__).with_name("somdst-small.toml")
 COLUMNS = (
     *("Backbone", "Tokens a turn", "Bare encoder", "Training", "Ratio", "Distilling", "Ratio"),
     *("Evaluation", "Tracked turn, ms", "Peak MB"),
@@ -50,10 +52,11 @@ class Row:
     batch_size: int = 16
     epochs: int = 2
     distill: str = "efd,cpd,dfd,gpd"
+    config: Path | None = None
 
 
 ROWS = {
-    "somdst-tiny": Row("somdst", "google/bert_uncased_L-2_H-128_A-2", 100),
+    "somdst-tiny": Row("somdst", "google/bert_uncased_L-2_H-128_A-2", 100, config=SMALL),
     "somdst-minilm": Row("somdst", MINILM, 60),
     "somdst-base": Row("somdst", "bert-base-uncased", 12),
     "trade": Row("trade", None, 40, batch_size=32),
@@ -87,6 +90,7 @@ def measure(row: Row, data: Path, device: str, scale: float) -> list[float]:
                 distill=distill,
                 epochs=row.epochs,
                 batch_size=row.batch_size,
+                config=row.config,
                 device=device,
                 out=Path(folder, distill),
                 progress=False,
