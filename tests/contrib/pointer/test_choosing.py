@@ -9,9 +9,10 @@ from attrs import astuple
 
 import dst_cl
 from dst_cl import Tracker
-from dst_cl_contrib.pointer.english.sameness import named_as_same, says_same
+from dst_cl_contrib.pointer.english.sameness import says_same
 from dst_cl_contrib.pointer.network.chooser import CANDIDATE
 from dst_cl_contrib.pointer.slots import Slot
+from dst_cl_contrib.pointer.tracking.repeats import named_as_same
 from support import ROOT
 
 REPAIR, FLOWERS = (

@@ -60,8 +60,8 @@ class Weigher(nn.Module):
         def weigh(features: Floats) -> Floats:
             standard = np.minimum(np.maximum((features - middle) / spread, -4), 4)
             hidden = standard @ widen + shift
-            logits: Floats = standard @ direct + (hidden * expit(hidden)) @ narrow
-            return logits + offset + bias
+            logits: Floats = standard @ direct + offset + (hidden * expit(hidden)) @ narrow + bias
+            return logits
 
         return weigh
 

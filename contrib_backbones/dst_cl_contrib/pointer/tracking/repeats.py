@@ -5,13 +5,26 @@ from collections.abc import Sequence
 import torch
 from attrs import evolve
 
-from dst_cl_contrib.pointer.english.sameness import named_as_same, says_same
+from dst_cl_contrib.pointer.english.sameness import same_things, says_same
 from dst_cl_contrib.pointer.slots import Slot
 from dst_cl_contrib.pointer.tracking.threads import Thread, likeliest
+from dst_cl_contrib.pointer.words import folded
 
 _NAMED, _UNNAMED, _PASSED_OVER, _SILENT = 0.98, 0.54, 0.17, 0.08
 """How often the corpus's training conversations repeat a value that the turn does not give: if
 "same" names its slot, if it names none, if it names others, and if the user does not say it."""
+
+
+def named_as_same(text: str, slots: Sequence[Slot]) -> set[int]:
+    """Return the slots that "same" points to, by their names and types, or else descriptions."""
+    found: set[int] = set()
+    for word, alike in same_things(text).items():
+        names = [{*slot.name.split(), *{slot.kind} & {"date", "time"}} for slot in slots]
+        descriptions = [{*folded(slot.description).split()} for slot in slots]
+        searches = (({word}, names), (alike, names), ({word}, descriptions))
+        hits = ([row for row, own in enumerate(each) if own & sought] for sought, each in searches)
+        found.update(next(filter(None, hits), ()))
+    return found
 
 
 def with_repeats(thread: Thread, earlier: Thread, slots: Sequence[Slot], text: str) -> Thread:
