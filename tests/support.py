@@ -83,6 +83,8 @@ def overfit(backbone, slots, dialogues, steps, lr):
         optimizer.param_groups[0]["lr"] = lr * min(1, 2 - 2 * step / steps)
         optimizer.zero_grad()
         total(backbone(batch).losses).backward()
+        for each in backbone.parameters():  # As the core does, since a gradient may be sparse.
+            each.grad = None if each.grad is None else each.grad.to_dense()
         optimizer.step()
     return backbone.eval()
 

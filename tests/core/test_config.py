@@ -47,8 +47,8 @@ def test_how_methods_and_components_compose(resolve, flags, expected):
 
 
 def test_later_settings_win(resolve):
-    assert resolve(benchmark="toy")["lr"] == 1e-4
-    assert resolve()["lr"] not in (1e-4, 5e-5)
+    assert resolve(benchmark="toy")["lr"] == 2e-4
+    assert resolve()["lr"] not in (2e-4, 5e-5)
     assert resolve(preset="paper")["lr"] == 5e-5
     assert resolve({"lr": 0.5}, preset="paper")["lr"] == 0.5
     assert resolve({"lr": 0.5, "preset": "paper"}, lr=1)["lr"] == 1

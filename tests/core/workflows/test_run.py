@@ -223,7 +223,8 @@ class TestSavedModels:
         copytree(encoder, tmp_path / "encoder")
         source = {"somdst": "backbone.encoder", "trade": "backbone.word_pieces"}[backbone]
         lr = {"somdst": 0.005, "trade": 0.03}[backbone]
-        results = run(backbone, {source: "encoder"}, method="emr", epochs=4, lr=lr, batch_size=4)
+        settings = {source: "encoder", "fresh_lr_factor": 4.0 if backbone == "somdst" else 1.0}
+        results = run(backbone, settings, method="emr", epochs=4, lr=lr, batch_size=4)
         rmtree(tmp_path / "encoder")
         monkeypatch.setattr(socket, "socket", None)
 

@@ -13,6 +13,7 @@ from dst_cl_plugins.backbones.trade.backbone import Trade
 from support import AS_TYPED, batch_of, grown, overfit, said
 
 SMALL = dict.fromkeys(("task_vocabulary", "role_marks", "copy_evidence"), True)
+SMALL["spelled_slot_names"] = False
 
 
 class TestToy(BackboneContract):

@@ -18,7 +18,7 @@ from support import AS_TYPED, batch_of, grown, overfit, said
 
 @pytest.fixture(scope="module")
 def inputs(encoder):
-    return grown(SomDst(encoder=encoder, max_length=64, spelled_slot_names=True), []).inputs
+    return grown(SomDst(encoder=encoder, max_length=64), []).inputs
 
 
 def words(inputs, ids):

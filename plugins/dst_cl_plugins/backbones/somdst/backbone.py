@@ -83,7 +83,7 @@ class SomDst(Backbone):
         "teacher_cache_mb": 3000,
     }
     defaults_by_trait: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "small": {"epochs": 8, "min_updates": 400}
+        "small": {"epochs": 8, "min_updates": 400, "backbone": {"dropout": 0.1}}
     }
     recommended: ClassVar[Mapping[str, Any]] = {"method": "kpn"}
     adjustable = frozenset(

@@ -6,6 +6,11 @@ from attrs.validators import ge, le, lt
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
+def _needs_spelled_names(options: "SomDstOptions") -> bool:
+    """Only MiniLM is known to do without them."""
+    return not (options.named_slot_tokens and options.encoder == _MINILM)
+
+
 @frozen
 class SomDstOptions:
     encoder: str = _MINILM
@@ -17,7 +22,7 @@ class SomDstOptions:
     max_value_tokens: int = field(default=12, validator=ge(1))
     named_slot_tokens: bool = True
     """Add the embeddings of a slot's name to its [SLOT] token. SOM-DST does not."""
-    spelled_slot_names: bool = Factory(lambda self: not self.named_slot_tokens, takes_self=True)
+    spelled_slot_names: bool = Factory(_needs_spelled_names, takes_self=True)
     """Follow each [SLOT] token with the slot's name, as SOM-DST does."""
     slot_codes: bool = True
     """Mark each slot with a fixed random vector, in encoder and decoder. SOM-DST does not."""
