@@ -11,6 +11,8 @@ import torch
 import transformers
 
 from dst_cl import Exchange, InputError, Scope
+from dst_cl.config import plain_options
+from dst_cl.training.gradients import total
 from dst_cl_contrib.t5.backbone import T5
 from dst_cl_plugins.backbones.somdst.backbone import SomDst
 from dst_cl_plugins.backbones.trade.backbone import Trade
@@ -53,7 +55,9 @@ def trains_tracks_and_reopens(backbone, folder):
 
     folder.mkdir()
     backbone.save(folder)
-    reopened = type(backbone)(max_value_tokens=2)
+    # As a model is opened: with its recorded options, and without the encoder that it began from.
+    shutil.rmtree(backbone.options.encoder)
+    reopened = type(backbone)(**plain_options(backbone.options))
     reopened.load(folder)
     reopened.load_state_dict(backbone.state_dict())
     with torch.no_grad():
@@ -62,6 +66,11 @@ def trains_tracks_and_reopens(backbone, folder):
             for each in (backbone, reopened)
         )
     assert (first.state, first.confidence) == (second.state, second.confidence)
+    # Random weights may track nothing, and then any two models agree.
+    first, second = (
+        total(each(batch_of(each, ["a-x"], *turns)).losses) for each in (backbone, reopened)
+    )
+    assert first.item() == pytest.approx(second.item())
 
 
 def test_padding():
