@@ -109,10 +109,10 @@ class Adapted(Backbone):
 
     def grow(self, task: Task) -> None:
         existing = frozenset(name for name, _ in self.named_parameters())
-        self._frozen = existing if self.experts else self.pretrained_parameters()
         device = next((each.device for each in self.parameters()), torch.device("cpu"))
         self.inner.grow(task)
         self.inner.to(device)
+        self._frozen = self.pretrained_parameters().union(existing if self.experts else ())
         self._add_expert(task.slots, self._summaries([Exchange(user="")]).shape[1])
         self._fix_prototype(task)
 

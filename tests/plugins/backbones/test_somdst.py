@@ -199,6 +199,25 @@ class TestTaskVocabulary:
         backbone.grow(Task("later", SLOTS, [Dialogue("d", [said("in Paris", a_x="Paris")])]))
         assert backbone.vocabulary.generated == [*before, *paris]
 
+    def test_task_words_begin_as_the_tables_rows_and_train_in_its_place(self, encoder):
+        backbone, (dialogue,) = self.learned(encoder, "Rome")
+        table = backbone.encoder.get_input_embeddings().weight
+        ids = torch.arange(len(table))
+        assert torch.equal(backbone._embeddings().embed(ids), table)
+        overfit(backbone, SLOTS, [dialogue], steps=2, lr=5e-3)
+        moved = (backbone._embeddings().embed(ids) != table).any(dim=1)
+        assert moved[backbone.inputs.text("Rome").ids[0]]
+        assert not moved[backbone.inputs.text("Paris").ids[0]]
+        assert not table.requires_grad
+
+    def test_a_later_tasks_words_are_frozen_with_the_encoder(self, encoder):
+        backbone, _ = self.learned(encoder, "Rome")
+        backbone.encoder.requires_grad_(False)
+        backbone.grow(Task("later", SLOTS, [Dialogue("d", [said("in Paris", a_x="Paris")])]))
+        trains = {name for name, each in backbone.named_parameters() if each.requires_grad}
+        assert trains
+        assert not trains & backbone.pretrained_parameters()
+
     def test_a_token_that_training_never_held_is_copied(self, encoder):
         backbone, dialogues = self.learned(encoder, "Rome", "hotel", "city", "taxi")
         overfit(backbone, SLOTS, dialogues, steps=60, lr=5e-3)

@@ -2,14 +2,14 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
 from attrs import evolve, field, frozen
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, embedding, linear, rms_norm
+from torch.nn.functional import cross_entropy
 
 from dst_cl import (
     DONTCARE,
@@ -33,6 +33,7 @@ from dst_cl_plugins.backbones.somdst import encoding, fast_cpu
 from dst_cl_plugins.backbones.somdst.aids import CopyEvidence, RoleMarks
 from dst_cl_plugins.backbones.somdst.batches import Batch, Layout, TurnExample, collate, stack
 from dst_cl_plugins.backbones.somdst.codes import with_codes
+from dst_cl_plugins.backbones.somdst.embeddings import Embeddings, TaskWords
 from dst_cl_plugins.backbones.somdst.inputs import (
     EXTRA_TOKENS,
     EncoderInput,
@@ -44,9 +45,6 @@ from dst_cl_plugins.backbones.somdst.inputs import (
 from dst_cl_plugins.backbones.somdst.options import SomDstOptions
 from dst_cl_plugins.backbones.somdst.vocabulary import Vocabulary
 from dst_cl_plugins.toolkit import Pretrained, Text, copied_spelling, spelling_in, tokens_in
-
-_DECODER_WORD_SCALE = 0.3
-"""A narrow encoder's own embeddings are too short for any word to win the softmax clearly."""
 
 
 @frozen
@@ -65,6 +63,7 @@ class _Encoded:
     """[inputs, width]"""
     slots: Tensor
     """[slots, width]"""
+    embeddings: Embeddings
 
 
 class SomDst(Backbone):
@@ -119,7 +118,7 @@ class SomDst(Backbone):
         spellings = [[value, tokens] for tokens, value in self.spellings.items()]
         (folder / "spellings.json").write_text(json.dumps(spellings), encoding="utf-8")
         if self.options.task_vocabulary:
-            tokens = json.dumps(self.vocabulary.generated)
+            tokens = json.dumps(self.vocabulary.blocks)
             (folder / "vocabulary.json").write_text(tokens, encoding="utf-8")
 
     def load(self, folder: Path) -> None:
@@ -127,7 +126,8 @@ class SomDst(Backbone):
         spellings = {tuple(tokens): value for value, tokens in read_json(folder / "spellings.json")}
         self._assemble(pretrained.tokenizer, pretrained.build_model(), spellings)
         if self.options.task_vocabulary:
-            self.vocabulary.add(read_json(folder / "vocabulary.json"))
+            for block in read_json(folder / "vocabulary.json"):
+                self._add_task_words(block)
 
     def _assemble(
         self, tokenizer: Any, encoder: Any, spellings: dict[tuple[int, ...], str]
@@ -149,8 +149,11 @@ class SomDst(Backbone):
         # Apart from the table, so that they still train when the pretrained weights do not.
         self.extra_tokens = nn.Parameter(0.02 * torch.randn(EXTRA_TOKENS, table.shape[1]))
         size = len(table) + EXTRA_TOKENS
-        generated = self.inputs.markup(()) if options.task_vocabulary else range(size)
-        self.vocabulary = Vocabulary(size, generated)
+        self.vocabulary = Vocabulary(size, () if options.task_vocabulary else range(size))
+        # In the encoder, so that whatever freezes that freezes these too.
+        encoder.task_words = TaskWords(len(table), EXTRA_TOKENS)
+        if options.task_vocabulary:
+            self._add_task_words(self.inputs.markup(()))
         self.role_marks = RoleMarks(table.shape[1]) if options.role_marks else None
         self.copy_evidence = CopyEvidence(width) if options.copy_evidence else None
         for module in self.modules():
@@ -161,12 +164,13 @@ class SomDst(Backbone):
             if encoding.is_bert(encoder):
                 fast_cpu.allow_packing(encoder)
         self._pretrained = {*encoder.parameters()}  # A transform may add others to the encoder.
-        table.requires_grad_(not options.frozen_words)
+        table.requires_grad_(not (options.frozen_words or options.task_vocabulary))
+        encoder.task_words.requires_grad_(not (options.frozen_words or options.frozen_layers))
         if options.frozen_layers:
             encoding.freeze_lowest(encoder, options.frozen_layers)
 
     def grow(self, task: Task) -> None:
-        """Slots are read by name, so no weight is new."""
+        """Slots are read by name, so only task words add any weights."""
         turns = [turn for dialogue in task.train for turn in dialogue.turns]
         values = Counter(value for turn in turns for value in turn.values.values())
         for value, _ in values.most_common():
@@ -174,13 +178,14 @@ class SomDst(Backbone):
         if self.options.task_vocabulary:
             texts = [*values, *(text for turn in turns for text in (turn.system, turn.user))]
             said = (token for text in texts for token in self.inputs.text(text).ids)
-            self.vocabulary.add([*self.inputs.markup(task.slots), *said])
+            self._add_task_words([*self.inputs.markup(task.slots), *said])
 
     def phases(self, step: Step, phase: Phase) -> Sequence[Phase]:
         return [evolve(phase, select=phase.epochs >= self.options.epochs_to_select)]
 
     def pretrained_parameters(self) -> frozenset[str]:
-        return frozenset(name for name, each in self.named_parameters() if each in self._pretrained)
+        pretrained = {*self._pretrained, *self.encoder.task_words.parameters()}
+        return frozenset(name for name, each in self.named_parameters() if each in pretrained)
 
     def adapter_sites(self) -> Mapping[str, int]:
         """Each transformer layer, and the decoder's states."""
@@ -309,38 +314,31 @@ class SomDst(Backbone):
             answers.append(Tracked(after, state, sureness, truncated))
         return answers
 
-    def _extra_tokens(self) -> Tensor:
-        """Below frozen layers, only the decoder's softmax would move [SLOT] and [NULL]."""
-        if not self.options.frozen_layers:
-            return self.extra_tokens
-        return torch.cat([self.extra_tokens[:-1].detach(), self.extra_tokens[-1:]])
-
-    def _embed(self, ids: Tensor) -> Tensor:
+    def _add_task_words(self, tokens: Iterable[int]) -> None:
         table = self.encoder.get_input_embeddings().weight
-        # On a CPU, a dense gradient for each look-up costs more than a small encoder does.
-        words = embedding(ids.clamp_max(len(table) - 1), table, sparse=table.is_cpu)
-        extras = embedding((ids - len(table)).clamp_min(0), self._extra_tokens())
-        return words.where((ids < len(table))[..., None], extras)
+        new = [token for token in self.vocabulary.add(tokens) if token < len(table)]
+        self.encoder.task_words.add(new, table)
 
-    def _embed_for_decoder(self, places: Tensor) -> Tensor:
-        words = self._embed(self.vocabulary.tokens[places])
-        if not self.options.task_vocabulary:
-            return words
-        return _DECODER_WORD_SCALE * rms_norm(words, words.shape[-1:])
-
-    def _unembed(self, states: Tensor) -> Tensor:
-        if self.options.task_vocabulary:
-            places = torch.arange(len(self.vocabulary.generated), device=states.device)
-            return linear(states, self._embed_for_decoder(places))
-        table = self.encoder.get_input_embeddings().weight
-        return torch.cat([linear(states, table), linear(states, self._extra_tokens())], dim=1)
+    def _embeddings(self) -> Embeddings:
+        extras = self.extra_tokens
+        if self.options.frozen_layers:
+            # Below frozen layers, only the decoder's softmax would move [SLOT] and [NULL].
+            extras = torch.cat([extras[:-1].detach(), extras[-1:]])
+        return Embeddings(
+            table=self.encoder.get_input_embeddings().weight,
+            own=torch.cat([extras, *self.encoder.task_words.blocks]),
+            rows=self.encoder.task_words.rows,
+            tokens=self.vocabulary.tokens,
+            generates_own=self.options.task_vocabulary,
+        )
 
     def _encode(self, layout: Layout) -> _Encoded:
-        embedded = self._embed(layout.ids)
+        embeddings = self._embeddings()
+        embedded = embeddings.embed(layout.ids)
         places = (layout.slot_input, layout.slot_position)
         if self.options.named_slot_tokens:
             real = (layout.slot_words >= 0)[..., None]
-            names = (self._embed(layout.slot_words.clamp_min(0)) * real).sum(dim=1)
+            names = (embeddings.embed(layout.slot_words.clamp_min(0)) * real).sum(dim=1)
             names = names / real.sum(dim=1).clamp_min(1).sqrt()
             embedded = embedded.index_put(places, names, accumulate=True)
         if self.options.slot_codes:
@@ -351,7 +349,7 @@ class SomDst(Backbone):
         if self.role_marks:
             embedded = embedded + self.role_marks(layout)
         states, pooled = encoding.encode(self.encoder, embedded, layout, self.options.fast_cpu)
-        return _Encoded(states, pooled, states[places])
+        return _Encoded(states, pooled, states[places], embeddings)
 
     def _first_inputs(self, layout: Layout, encoded: _Encoded, rows: Tensor | slice) -> Tensor:
         if not self.options.slot_codes:
@@ -377,8 +375,8 @@ class SomDst(Backbone):
             states=encoded.states.index_select(0, place),
             ids=layout.source[place],
             padding=layout.padding[place],
-            embed=self._embed_for_decoder,
-            unembed=self._unembed,
+            embed=encoded.embeddings.embed_for_decoder,
+            unembed=encoded.embeddings.unembed,
             copy_only_words=layout.copy_only_words,
             continuation_bias=self.options.continuation_bias,
             few_values=self.options.fast_cpu,

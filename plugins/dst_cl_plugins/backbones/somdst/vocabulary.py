@@ -15,12 +15,18 @@ class Vocabulary(nn.Module):
     def __init__(self, size: int, generated: Iterable[int]) -> None:
         super().__init__()
         self.generated: list[int] = []
+        self.blocks: list[list[int]] = []
+        """The generated tokens, as they were added."""
         self.register_buffer("tokens", torch.arange(size), persistent=False)
         self.add(generated)
 
-    def add(self, tokens: Iterable[int]) -> None:
-        self.generated = [*dict.fromkeys([*self.generated, *tokens])]
+    def add(self, tokens: Iterable[int]) -> list[int]:
+        """Return those of the tokens that are new."""
+        new = [*dict.fromkeys([*self.generated, *tokens])][len(self.generated) :]
+        self.generated = [*self.generated, *new]
+        self.blocks += [new] if new else []
         order = torch.tensor([*dict.fromkeys([*self.generated, *range(len(self.tokens))])])
         self.tokens = order.to(self.tokens.device)
         self.places = order.argsort()
         """The place of each token. It stays on the CPU, where batches are made."""
+        return new
