@@ -104,7 +104,8 @@ class LanguageModel:
 
     def __init__(self, name: str) -> None:
         self.tokenizer = AutoTokenizer.from_pretrained(name)
-        self.model = AutoModelForCausalLM.from_pretrained(name)
+        # Its own bf16 is many times slower on a processor that lacks it.
+        self.model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
 
     def _tokens(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False)

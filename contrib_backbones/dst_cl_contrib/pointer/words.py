@@ -14,6 +14,7 @@ from torch import Tensor
 
 from dst_cl_contrib.pointer.english.lexicon import DIGITS, JOINTS
 from dst_cl_contrib.pointer.english.marks import ENTITIES, LAYOUTS, marks_of
+from dst_cl_contrib.pointer.english.spelling import loose_forms, loosely
 from dst_cl_contrib.pointer.windows import Window
 
 INITIALS = 256
@@ -38,6 +39,7 @@ _TOUCHING = regex.compile(
 )
 _INVISIBLE = regex.compile("[\u200b\u2060\ufeff]")
 _LONGEST_ENDING = 3
+_NEARLY = 0.8
 _SHORTEST_CLAUSE, _LONGEST_CLAUSE = 5, 40
 """In tokens."""
 
@@ -60,12 +62,22 @@ class Utterance:
     folded: str
     in_digits: str
     """Like `folded`, with `2` for "two"."""
+    forgiving: bool = False
+    """Whether a listed value counts as spelled despite a slip. Only a tuned starter expects it."""
 
     def __len__(self) -> int:
         return len(self.offsets) + 1
 
     def spelling(self, first: int, last: int) -> str:
         return self.text[self.offsets[first - 1][0] : self.offsets[last - 1][1]]
+
+    def spells(self, values: tuple[str, ...], is_enum: bool) -> list[float]:
+        """Return 1 for each value whose words it holds, less if it nearly does, and else 0."""
+        exact = [float(folded(value) in self.folded) for value in values]
+        if not (self.forgiving and is_enum):
+            return exact
+        said, forms = loosely(self.text), loose_forms(values)
+        return [a or _NEARLY * bool(b and b in said) for a, b in zip(exact, forms, strict=True)]
 
     def mentions(self, value: str, inflected: bool = False) -> Iterator[tuple[int, int]]:
         """The first and the last place of each span that spells `value`.
@@ -119,8 +131,8 @@ class WordSplitter:
     def __call__(self, system: str, user: str) -> Words:
         heard, said = self.pieces(_separated(system)), self.pieces(_separated(user))
         ids = [self._cls, *(each[0] for each in heard), self._sep, *(each[0] for each in said)]
-        first, first_ranges = _utterance(system, heard, 0)
-        second, second_ranges = _utterance(user, said, len(heard) + 1)
+        first, first_ranges = _utterance(system, heard, 0, self._marked)
+        second, second_ranges = _utterance(user, said, len(heard) + 1, self._marked)
         ranges = (*first_ranges, *second_ranges)
         features = np.array([*_features(first, second, 0), *_features(second, first, 1)], np.uint8)
         marks = None
@@ -170,7 +182,9 @@ def _separated(text: str) -> str:
     return str(_TOUCHING.sub(lambda found: "!".ljust(len(found[0])), _INVISIBLE.sub(" ", text)))
 
 
-def _utterance(text: str, pieces: Sequence[Piece], marker: int) -> tuple[Utterance, list[int]]:
+def _utterance(
+    text: str, pieces: Sequence[Piece], marker: int, forgiving: bool
+) -> tuple[Utterance, list[int]]:
     """The words that the pieces cover, and their tokens. `marker` is the token before them."""
     starts, ends = [each[1] for each in pieces], [each[2] for each in pieces]
     offsets, tokens, plain = [], [marker, marker + 1], _separated(text)
@@ -184,7 +198,7 @@ def _utterance(text: str, pieces: Sequence[Piece], marker: int) -> tuple[Utteran
             tokens += (marker + 1 + first, marker + 1 + after)
     words = [plain[start:end].lower() for start, end in offsets]
     in_digits = " ".join(DIGITS.get(word, word) for word in words)
-    return Utterance(text, offsets, f" {' '.join(words)} ", f" {in_digits} "), tokens
+    return Utterance(text, offsets, f" {' '.join(words)} ", f" {in_digits} ", forgiving), tokens
 
 
 def _features(own: Utterance, other: Utterance, speaker: int) -> Iterator[tuple[int, int, int]]:

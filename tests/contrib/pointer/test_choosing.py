@@ -88,6 +88,15 @@ def test_a_turn_goes_to_its_function(tracker, before, user, function, changes):
     assert (conversation.feed(user), conversation.function) == (expected, function)
 
 
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_two_requests_of_a_turn_keep_their_order(tracker, order):
+    asked = ("fix the brakes on my bike on Friday", "send 12 tulips to 9 Mill Lane")
+    names = [(REPAIR, FLOWERS)[place]["name"] for place in order]
+    conversation = talk(tracker, "Please {}, and {}".format(*(asked[place] for place in order)))
+    assert [call.name for call in conversation.calls] == names
+    assert conversation.function == names[0]
+
+
 def test_an_order_at_the_end_of_a_long_turn_is_read(tracker):
     story = "The weather here has been dreadful and the garden is a mess. " * 120
     conversation = talk(tracker, f"{story}Please fix my brakes at 10:30 pm.")

@@ -10,6 +10,7 @@ from dst_cl_contrib.pointer.english.marks import marks_of
 from dst_cl_contrib.pointer.network.cache import Cache
 from dst_cl_contrib.pointer.network.encoder import FrozenEncoder
 from dst_cl_contrib.pointer.windows import Window
+from dst_cl_contrib.pointer.words import WordSplitter
 
 
 @pytest.fixture(scope="module")
@@ -83,3 +84,23 @@ def test_an_earlier_message_is_marked_as_such():
 )
 def test_a_value_reaches_as_far_as_its_words_do(text, value, kind, others, expected):
     assert whole(text, value, kind, others) == expected
+
+
+@pytest.mark.parametrize(
+    ("user", "values", "spelled"),
+    [
+        ("on thrusday pls", ("Tuesday", "Thursday"), [False, True]),
+        ("weds or sat", ("Wednesday", "Friday", "Saturday"), [True, False, True]),
+        ("a hot work permit", ("hot_work", "cold_work"), [True, False]),
+        ("I need Next Day delivery", ("sameDay", "nextDay"), [False, True]),
+        ("the five kg one", ("5kg", "15kg"), [True, False]),
+        ("written in C#", ("C++", "C#"), [False, True]),
+        ("a bag", ("big", "+"), [False, False]),
+    ],
+)
+def test_only_a_tuned_starter_takes_a_slip_for_a_listed_value(frozen, user, values, spelled):
+    strict, forgiving = (
+        WordSplitter(frozen.words.tokenizer, marked)("", user).user for marked in (False, True)
+    )
+    assert [each > 0 for each in forgiving.spells(values, is_enum=True)] == spelled
+    assert strict.spells(values, is_enum=True) == [value in user for value in values]

@@ -49,6 +49,9 @@ PATTERNS = {
     "link": r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|(?:https?://|www\.)\S*\w",
 }
 _FINDERS = [re.compile(rf"(?<!\w)(?:{each})(?!\w)", re.I) for each in PATTERNS.values()]
+_SIGNS = {"code": r"\d", "telephone": r"\d", "address": r"\d", "link": "@|://|(?i:www)"}
+"""What a pattern cannot match without. Most turns lack it, and it is much quicker to seek."""
+_HINTS = [re.compile(_SIGNS.get(name, "")) for name in PATTERNS]
 _QUOTATION = re.compile(r"""(?<!\w)(?:"[^"\n]{1,200}"|'[^'\n]{1,200}'|“[^”\n]{1,200}”)(?!\w)""")
 _EARLIER_MESSAGE = re.compile(
     r"^[ \t]*>.*|^(?:On .{1,200}wrote:[ \t]*\n(?!\s*>)|-+ ?Original Message|From: )(?s:.*)", re.M
@@ -67,8 +70,8 @@ def marks_of(text: str) -> NDArray[np.uint8]:
     The layout has three bits: in quotation marks, in an earlier message, and first in its line.
     """
     marks = np.zeros((len(text), 2), np.uint8)
-    for kind, finder in enumerate(_FINDERS):
-        for offset in range(0, len(text), _MOST_CHARACTERS):
+    for kind, (finder, hint) in enumerate(zip(_FINDERS, _HINTS, strict=True)):
+        for offset in range(0, len(text), _MOST_CHARACTERS) if hint.search(text) else ():
             for found in finder.finditer(text, offset, offset + _MOST_CHARACTERS):
                 marks[found.start() : found.end(), 0] = 2 * kind + 2
                 marks[found.start(), 0] = 2 * kind + 1

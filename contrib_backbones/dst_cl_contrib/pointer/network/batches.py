@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from dst_cl import DONTCARE
 from dst_cl_contrib.pointer.network.layers import rounded
 from dst_cl_contrib.pointer.slots import KINDS, Slot
-from dst_cl_contrib.pointer.words import Utterance, Words, folded
+from dst_cl_contrib.pointer.words import Utterance, Words
 
 GAP = 3
 """Empty places after each turn, so that no convolution reaches from one turn into the next."""
@@ -66,7 +66,7 @@ class Reading:
 
 def lay_out(dialogues: Sequence[Sequence[Words]], states: Sequence[Tensor]) -> Reading:
     """`states` are those of the dialogues' turns, in order."""
-    # In NumPy, whose calls cost a fraction of PyTorch's. A tracked turn is mostly such calls.
+    # In NumPy, whose calls cost a fraction of PyTorch's.
     turns = [turn for dialogue in dialogues for turn in dialogue]
     lengths = np.array([len(each) for turn in turns for each in turn.utterances])
     spaced = lengths + GAP * (np.arange(len(lengths)) % 2)
@@ -127,11 +127,12 @@ class Question:
     """[S * (longest + V + 2), layer width]: unit vectors to compare each word with, padded."""
 
     def spelled(self, utterances: Sequence[Utterance]) -> Tensor:
-        """[U, S, V]: whether an utterance holds a listed value's own words."""
+        """[U, S, V]: how far an utterance holds a listed value's own words."""
         table = np.zeros((len(utterances), *self.listed.shape), np.float32)
         for row, slot in enumerate(self.slots):
-            for column, value in enumerate(map(folded, slot.listed), 1):
-                table[:, row, column] = [value in utterance.folded for utterance in utterances]
+            for place, each in enumerate(utterances if slot.listed else ()):
+                found = each.spells(slot.listed, slot.kind == "enum")
+                table[place, row, 1 : 1 + len(found)] = found
         return torch.from_numpy(table)
 
 

@@ -101,7 +101,7 @@ class Head(nn.Module):
             offset.copy_(known.get(slot.name, offset))
 
     def own(self, slots: Iterable[str]) -> tuple[str, ...]:
-        return tuple(slot for slot in slots if slot in self.slots)
+        return tuple(filter(self.slots.__contains__, slots))
 
     def queries(self, question: Question, slots: Sequence[str]) -> Queries:
         offsets = dict(zip(self.slots, self.offsets, strict=True))

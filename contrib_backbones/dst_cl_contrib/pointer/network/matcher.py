@@ -21,6 +21,7 @@ ACTS = ("opens", "aside", "new", "drop", "several", "gives")
 """What a turn does, whichever function it is about. `gives` is a value, or a change to one."""
 MATCH_WIDTH = 128
 _LONGEST_PURPOSE = 32
+_SHARPNESS = 10.0
 
 
 @frozen(eq=False)
@@ -123,6 +124,12 @@ class Matcher(nn.Module):
         words = (nearest.unflatten(1, functions.weights.shape) * functions.weights).sum(dim=2)
         given = (turns.values @ functions.slots.flatten(0, 1).T).amax(dim=1) - 3
         return wholes, words, given.unflatten(1, functions.absent.shape) + functions.absent
+
+    def places(self, turn: Uttered, functions: Described) -> list[float]:
+        """Return about where among a turn's words each function is spoken of."""
+        cosines = (turn.terms[0] @ functions.terms.mT * functions.weights[:, None]).sum(dim=2)
+        shares = (_SHARPNESS * cosines).softmax(dim=1)
+        return (shares @ torch.arange(shares.shape[1]).to(shares)).tolist()
 
     def logits(self, wholes: Tensor, words: Tensor) -> Tensor:
         """Return the log-odds that a turn which opens a request opens one for a function."""

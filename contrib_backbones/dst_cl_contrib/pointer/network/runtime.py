@@ -23,10 +23,11 @@ class Session:
             each.name: each.shape for each in self._session.get_inputs()
         }
         """The shape of each input, with a name for a size that may vary."""
+        self._outputs = [each.name for each in self._session.get_outputs()]
 
     def __deepcopy__(self, _: object) -> Self:
         return self
 
     def __call__(self, inputs: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
-        outputs: list[NDArray[Any]] = self._session.run(None, inputs)
+        outputs: list[NDArray[Any]] = self._session.run(self._outputs, inputs)
         return outputs

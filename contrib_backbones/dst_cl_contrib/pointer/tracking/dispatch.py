@@ -82,6 +82,10 @@ class Dispatcher:
             heard[other], sureness[other] = now.hear(readers, other, turn), also
             sureness[main] += ranking.shares[second] * judged[ABOUT]
         about = [*heard]
+        if about[1:]:  # Requests are in the order in which the user makes them.
+            described = readers.menu(chooser).described.of(np.array(about))
+            places = chooser.matcher.places(said.uttered, described)
+            about = [number for _, number in sorted(zip(places, about, strict=True))]
         # A turn in which the user leaves a function may still accept that function's last offer.
         for left in filter(now.is_open, now.going[:1]):
             if left not in heard and len(words.system) > 1:

@@ -12,8 +12,9 @@ import torch
 from attrs import astuple, fields, frozen
 from onnxscript import opset20, optimizer
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
-from dst_cl_contrib.pointer.network.batches import Question, Reading
+from dst_cl_contrib.pointer.network.batches import GAP, Question, Reading
 from dst_cl_contrib.pointer.network.follower import BORROWING_WIDTH, KEY_WIDTH, Past
 from dst_cl_contrib.pointer.network.head import Network
 from dst_cl_contrib.pointer.network.matcher import Matcher
@@ -22,16 +23,16 @@ from dst_cl_contrib.pointer.tracking.exported import SHAPE, graph_path
 from dst_cl_contrib.pointer.tracking.turn_reader import read_turns
 
 _WIDTH, _WIDE = SHAPE.width, SHAPE.encoder_width
-_SIZES = {"N": 23, "L": 13, "S": 5, "V": 7, "W": 11, "Q": 5 * QUERIES, "P": 112, "U": 6}
+_SIZES = {"N": 23, "L": 13, "B": 36, "S": 5, "V": 7, "W": 11, "Q": 5 * QUERIES, "P": 112, "U": 6}
 """An example of each size that may vary."""
 _Inputs = dict[str, tuple[torch.dtype, tuple[int | str, ...]]]
+_OF_THE_MATCHER: _Inputs = {
+    "system": (torch.half, ("N", _WIDE)),
+    "user": (torch.half, ("L", _WIDE)),
+}
 _OF_THE_READER: _Inputs = {
-    "reading.states": (torch.half, ("N", _WIDE)),
-    "reading.features": (torch.long, ("N", 3)),
-    "reading.utterance": (torch.long, ("N",)),
-    "reading.real": (torch.bool, ("N", 1)),
-    "reading.rows": (torch.long, (2, "L")),
-    "reading.is_word": (torch.bool, (2, "L")),
+    **_OF_THE_MATCHER,
+    "features": (torch.uint8, ("B", 3)),
     "question.words": (torch.float, ("S", "W", _WIDE)),
     "question.values": (torch.float, ("S", "V", _WIDE)),
     "question.listed": (torch.bool, ("S", "V")),
@@ -60,10 +61,6 @@ _OF_THE_FOLLOWER: _Inputs = {
     "past.own": (torch.bool, (1, "S", "U")),
     "past.clock": (torch.long, (1, "S", "U")),
     "past.sources": (torch.float, (1, "S", "U", BORROWING_WIDTH)),
-}
-_OF_THE_MATCHER: _Inputs = {
-    "system": (torch.half, ("N", _WIDE)),
-    "user": (torch.half, ("L", _WIDE)),
 }
 
 
@@ -99,7 +96,28 @@ def _record(kind: Any, named: Mapping[str, Any], prefix: str, **others: Any) -> 
 
 def _read(network: Network, named: Mapping[str, Any]) -> tuple[Tensor, ...]:
     queries = _record(Queries, named, "queries", question=_record(Question, named, "question"))
-    return read_turns(network, _record(_PlainReading, named, "reading"), queries, named["spelled"])
+    reading = _laid_out(named["system"], named["user"], named["features"])
+    return read_turns(network, reading, queries, named["spelled"])
+
+
+def _laid_out(system: Tensor, user: Tensor, features: Tensor) -> Any:
+    """Return what `lay_out` does for one turn. In the graph, that takes a tenth of the time."""
+    split, count = system.shape[0], system.shape[0] + user.shape[0]
+    places, speakers = torch.arange(count + GAP), torch.arange(2)[:, None]
+    steps = torch.arange(torch.sym_max(split, user.shape[0]))
+    rows = speakers * split + steps
+    inside = rows < split + speakers * user.shape[0]
+    return _record(
+        _PlainReading,
+        {},
+        "",
+        states=pad(torch.cat([system, user]), (0, 0, 0, GAP)),
+        features=pad(features.long(), (0, 0, 0, GAP)),
+        utterance=(places >= split).long(),
+        real=(places < count)[:, None],
+        rows=rows.where(inside, places[-1]),
+        is_word=inside & (steps > 0),
+    )
 
 
 def _follow(network: Network, named: Mapping[str, Any]) -> tuple[Tensor, ...]:

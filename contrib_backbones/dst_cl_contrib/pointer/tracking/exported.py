@@ -14,7 +14,6 @@ from attrs import asdict
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from dst_cl_contrib.pointer.network.batches import lay_out
 from dst_cl_contrib.pointer.network.follower import Followed, Past
 from dst_cl_contrib.pointer.network.head import Head, Network
 from dst_cl_contrib.pointer.network.matcher import Matcher, Uttered
@@ -72,7 +71,9 @@ def _bound(graph: str, network: nn.Module, **records: object) -> _Graph:
     def arrays(tensors: Mapping[str, Tensor]) -> dict[str, NDArray[Any]]:
         return {k: v.numpy(force=True) for k, v in tensors.items() if k in session.inputs}
 
-    fixed = arrays(dict(named_tensors(**records)) | dict(network.named_parameters("network")))
+    tensors = dict(named_tensors(**records)) | dict(network.named_parameters("network"))
+    # The runtime would copy a tensor that is not contiguous at every call.
+    fixed = arrays({name: each.contiguous() for name, each in tensors.items()})
     return lambda inputs: [*map(torch.from_numpy, session(fixed | arrays(inputs)))]
 
 
@@ -98,7 +99,8 @@ class ExportedReader(TurnReader):
             return super()._read(turns, states)
         outputs = []
         for turn, held in zip(turns, states, strict=True):
-            inputs = dict(named_tensors(reading=lay_out([[turn]], [held])))
+            split = len(turn.system)
+            inputs = {"system": held[:split], "user": held[split:], "features": turn.features}
             inputs["spelled"] = self.queries.question.spelled(turn.utterances)
             outputs.append(self._reader(inputs))
         return outputs[0] if len(outputs) == 1 else [*map(torch.cat, zip(*outputs, strict=True))]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -72,7 +73,7 @@ class Talk:
     sounds: Tensor | None = None
     """[heads]: the router's scores, summed over the turns of the present subject."""
 
-    @property
+    @cached_property
     def going(self) -> list[int]:
         """The heads of the latest requests, the very latest first."""
         return [*self.requests][::-1][:_MOST_GOING]

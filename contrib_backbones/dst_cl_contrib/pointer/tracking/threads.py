@@ -123,9 +123,8 @@ def advance(
     followed = reader.follow(read, grid, own, past)
 
     offers, count = [*map(_Offers, utterances, read.chances, read.picks)], len(flags[0])
-    chances = followed.choices.softmax(dim=3)
-    gates, edits = chances[..., :SOURCES].tolist(), followed.edits.argmax(dim=3).tolist()
-    written, borrowed = _sources(chances[..., SOURCES:]), _sources(followed.borrowed)
+    choices, edits = followed.choices.softmax(dim=3).tolist(), followed.edits.tolist()
+    borrowed = None if followed.borrowed is None else followed.borrowed.tolist()
     hidden, steps, *by_utterance = astuple(followed.past, recurse=False)
     hides: list[list[bool]] = [[]] * len(threads)
     if head.framing is not None:
@@ -136,16 +135,16 @@ def advance(
         heard = (*padding, *thread.offers, *offers[place * count : (place + 1) * count])
         beliefs = [*thread.beliefs]
         for row, slot in enumerate(question.slots):
-            for step, gate in enumerate(gates[place][row]):
-                cell = (place, row, step)
-                if unheard[place][step].settled or (
-                    gate[CARRY] > 1 - _NEGLIGIBLE and cell not in borrowed
-                ):
+            for step, gate in enumerate(choices[place][row]):
+                loans = borrowed[place][row][step] if borrowed else [0.0]
+                is_kept = gate[CARRY] > 1 - _NEGLIGIBLE and max(loans) <= _NEGLIGIBLE
+                if is_kept or unheard[place][step].settled:
                     continue
-                offered = _offered(written.get(cell, ()), heard, row, slot)
+                offered = _offered(gate[SOURCES:], heard, row, slot)
                 if slot.array:
-                    offered = _edited(beliefs[row], offered, edits[place][row][step], slot)
-                lent = _offered(borrowed.get(cell, ()), heard, row, slot)
+                    logits = edits[place][row][step]
+                    offered = _edited(beliefs[row], offered, logits.index(max(logits)), slot)
+                lent = _offered(loans, heard, row, slot)
                 beliefs[row] = _updated(beliefs[row], gate, offered, lent)
         kept = min(len(thread.offers) + count, _WINDOW)
         parts = [hidden, steps, *(each[:, :, -kept:] for each in by_utterance)]
@@ -175,21 +174,11 @@ def _joined(pasts: Sequence[Past], utterances: int) -> Past:
     return Past(*blanks)
 
 
-def _sources(chances: Tensor | None) -> dict[tuple[int, ...], list[tuple[float, int]]]:
-    """For each dialogue, slot and turn, the utterances that have a chance, and that chance."""
-    sources: dict[tuple[int, ...], list[tuple[float, int]]] = {}
-    if chances is not None:
-        likely = chances > _NEGLIGIBLE
-        for (*cell, at), chance in zip(
-            likely.nonzero().tolist(), chances[likely].tolist(), strict=True
-        ):
-            sources.setdefault((*cell,), []).append((chance, at))
-    return sources
-
-
 def _offered(
-    sources: Sequence[tuple[float, int]], heard: Sequence[_Offers | None], row: int, slot: Slot
+    weights: Sequence[float], heard: Sequence[_Offers | None], row: int, slot: Slot
 ) -> list[tuple[str, float]]:
+    """`weights` has the chance that each utterance is the source."""
+    sources = [(weight, at) for at, weight in enumerate(weights) if weight > _NEGLIGIBLE]
     return [
         (value, weight * chance)
         for weight, at in sorted(sources, reverse=True)
