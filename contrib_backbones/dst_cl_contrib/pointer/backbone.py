@@ -37,25 +37,21 @@ from dst_cl_contrib.pointer.network.menu import no_examples
 from dst_cl_contrib.pointer.network.reader import Shape
 from dst_cl_contrib.pointer.network.router import Router
 from dst_cl_contrib.pointer.options import FROZEN, GENERAL, NARROW, NO_STARTER, PointerOptions
-from dst_cl_contrib.pointer.slots import described, purpose_of
 from dst_cl_contrib.pointer.starter import Weights, open_starter, read_card, read_description
 from dst_cl_contrib.pointer.tracking.conversation import Carried, Heads
 from dst_cl_contrib.pointer.tracking.dispatch import Dispatcher
 from dst_cl_contrib.pointer.tracking.readers import Readers
 from dst_cl_contrib.pointer.tracking.requests import Talk
-from dst_cl_contrib.pointer.training import examples, routing
+from dst_cl_contrib.pointer.training import examples, growth, routing
 from dst_cl_contrib.pointer.training.labels import Labelled, label, topics
 from dst_cl_contrib.pointer.training.passes import Job, count_rows, forward, job_of
-from dst_cl_contrib.pointer.training.phases import augmented, inertia_of, own_phase, teaches
-from dst_cl_contrib.pointer.training.slot_values import relearned, with_data
+from dst_cl_contrib.pointer.training.phases import augmented, own_phase
 from dst_cl_contrib.pointer.words import Words
 
 logger = logging.getLogger(__name__)
 
 _MOST_SCOPES = 256
 """A server's clients may name any set of domains, so only so many beginnings are kept."""
-_MOST_UNKNOWN = 0.1
-_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 class Pointer(Backbone):
@@ -88,7 +84,7 @@ class Pointer(Backbone):
         """The domains whose dialogues its weights have met, the starter's included."""
         self._learning: list[int] = []
         self._focus: int | None = None
-        self._before: dict[str, tuple[Tensor, float]] = {}
+        self._anchors: growth.Anchors = {}
         self._kept: Readers | None = None
         self._beginnings: LRUCache[Scope, Carried | Talk] = LRUCache(_MOST_SCOPES)
 
@@ -226,39 +222,17 @@ class Pointer(Backbone):
         dialogues = [each for each in task.train if each.turns]
         arrays = [slot for slot in task.slots if task.schema.slot(slot).array]
         pieces = [piece for each in dialogues for piece in self._label(each, task.slots, arrays)]
-        self._warn_of_unknown_words(task, pieces)
-        owners: defaultdict[str, list[str]] = defaultdict(list)
-        for slot in task.slots:
-            owners["" if self._shared else domain_of(slot) or task.name].append(slot)
-        if not self._shared:
-            owners |= {name: [] for name in task.schema.domains if name and name not in owners}
-
+        growth.warn_of_unknown_words(self.encoder, task, pieces)
+        owners = growth.slots_by_head(task, self._shared)
         known = {head.name: place for place, head in enumerate(self._heads)}
         newest = self._heads[-1] if self.heads else None
-        places, self._learning, self._before = {}, [], {}
+        places, self._learning, self._anchors = {}, [], {}
         for name, slots in owners.items():
             head = self._heads[known[name]] if name in known else self._add_head(name)
             place = places[name] = known.get(name, len(self.heads) - 1)
-            head.purpose = purpose_of(
-                domain_of(slots[0]) if slots else name, task.schema, task.name
-            )
-            fresh = {slot: described(slot, task.schema, task.name) for slot in slots}
-            merged = {slot: relearned(head.slots.get(slot), fresh[slot]) for slot in slots}
-            grown = {slot: with_data(each, slot, pieces) for slot, each in merged.items()}
-            novel = any(grown[slot].filled and not merged[slot].filled for slot in slots)
-            earlier = len(head.offsets)
-            head.grow(grown)
-            if any(teaches(each, head, self._routed) for each in dialogues):
-                head.own_network()
-                self._learning.append(place)
-            if inertia := inertia_of(head, self.options, dialogues, novel, self._routed):
-                weights = [*head.named_parameters(f"heads.{place}")]
-                added = head.offsets[earlier:]
-                self._before |= {
-                    k: (v.clone(), inertia) for k, v in weights if all(v is not a for a in added)
-                }
-            if any(domain_of(slot) in piece.hidden for piece in pieces for slot in slots):
-                head.learn_framing()
+            learns, own = growth.grow_head(head, slots, task, pieces, self.options, self._routed)
+            self._learning += [place] * learns
+            self._anchors |= {f"heads.{place}.{key}": each for key, each in own.items()}
             if name not in known and newest is not None and not head.pretrained:
                 head.start_from(newest)
         self._kept = None
@@ -279,15 +253,6 @@ class Pointer(Backbone):
             routing.teach(self.router, self._heads, dialogues, head_of, new, self._read)
         if not dialogues and self.starter is None and not known:
             logger.warning("With no starter and no dialogues, '%s' is not learned yet.", task.name)
-
-    def _warn_of_unknown_words(self, task: Task, pieces: Sequence[Labelled]) -> None:
-        share = self.encoder.unknown_share(turn for piece in pieces for turn in piece.turns)
-        if share > _MOST_UNKNOWN:
-            logger.warning(
-                "The encoder does not know %.0f%% of the words of '%s', so it cannot tell them "
-                "apart. Try a multilingual one: --encoder %s",
-                *(100 * share, task.name, _MULTILINGUAL),
-            )
 
     def _read(self, exchanges: Sequence[tuple[str, str]]) -> tuple[list[Words], list[Tensor]]:
         turns = [self.encoder.words(*each) for each in exchanges]
@@ -313,11 +278,11 @@ class Pointer(Backbone):
 
     @torch.no_grad()
     def after_step(self, step: Step) -> None:
-        for name, (before, inertia) in self._before.items():
+        for name, (before, inertia) in self._anchors.items():
             self.get_parameter(name).lerp_(before, inertia)
         for place in self._learning:
             self._heads[place].trained = True
-        self._focus, self._before = None, {}
+        self._focus, self._anchors = None, {}
 
     @torch.no_grad()
     def slot_vectors(self) -> Mapping[str, Tensor]:
