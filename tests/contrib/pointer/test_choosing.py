@@ -13,6 +13,7 @@ from dst_cl_contrib.pointer.english.sameness import says_same
 from dst_cl_contrib.pointer.network.chooser import CANDIDATE
 from dst_cl_contrib.pointer.slots import Slot
 from dst_cl_contrib.pointer.tracking.repeats import named_as_same
+from dst_cl_contrib.pointer.tracking.spans import mended
 from support import ROOT
 
 REPAIR, FLOWERS = (
@@ -46,6 +47,7 @@ def talk(tracker, *turns):
         ([FIX], "Are you open on Sunday?", None, {}),
         ([FIX], "I came in last Tuesday", None, {}),
         ([], "What is the capital of Peru?", None, {}),
+        ([FIX], "whats the weather in paris", None, {}),
         ([FIX], "Could someone phone me?", "call_me_back", {}),
         ([FIX, SEND], "roses, not tulips", "flowers", {"kind": "roses"}),
         (
@@ -182,6 +184,49 @@ def test_tracking_hears_and_weighs_as_training_does(tracker):
 def test_a_request_is_dropped(tracker, user):
     conversation = talk(tracker, SEND, user)
     assert ([call.status for call in conversation.calls], conversation.state) == (["dropped"], {})
+
+
+MISSED = pytest.mark.xfail(reason="From definitions alone it drops neither, and is unsure.")
+
+
+@pytest.mark.parametrize(
+    ("before", "user", "named"),
+    [
+        ((FIX, SEND), "never mind the repair", "repair"),
+        pytest.param((SEND, FIX), "never mind the repair", "repair", marks=MISSED),
+        pytest.param((FIX, SEND), "cancel the flowers", "flowers", marks=MISSED),
+        pytest.param((SEND, FIX), "cancel the flowers", "flowers", marks=MISSED),
+    ],
+)
+def test_of_two_requests_the_one_that_is_named_is_dropped(tracker, before, user, named):
+    calls = talk(tracker, *before, user).calls
+    assert [call.name for call in calls if call.status == "dropped"] == [named]
+
+
+@pytest.mark.parametrize("before", [(FIX, SEND), (SEND, FIX)])
+@pytest.mark.parametrize(
+    ("user", "named"), [("cancel the flowers", "flowers"), ("never mind the repair", "repair")]
+)
+def test_the_request_that_is_not_named_stays(tracker, before, user, named):
+    conversation = talk(tracker, *before, user)
+    statuses = {call.name: call.status for call in conversation.calls}
+    assert statuses.pop(named) == "dropped" or conversation.turn_confidence < 0.9
+    assert [*statuses.values()] == ["ready"]
+
+
+def test_words_that_two_slots_want_are_sure_in_neither():
+    beliefs = [{"": 0.02, "5": 0.98}, {"": 0.1, "5": 0.9}]
+    winner, loser = mended(beliefs, [Slot(name="from"), Slot(name="to")], "after 5", ["", ""])
+    assert winner["5"] == pytest.approx(0.83, abs=0.01)
+    assert loser["5"] < loser[""]
+
+
+def test_a_slot_that_its_dialogues_never_fill_is_not_sure(write_lines):
+    turn = {"user": "Send 6 roses", "state": {"flowers-kind": "roses", "flowers-stems": "6"}}
+    data = write_lines("roses.jsonl", [{"id": "1", "turns": [turn]}])
+    dst_cl.learn(data, schema=ROOT / "examples" / "flowers.schema.json", out="model")
+    confidence = talk(Tracker.load("model"), SEND).confidence
+    assert confidence["flowers-stems"] > 0.9 > confidence["flowers-address"]
 
 
 def test_a_value_of_a_very_long_enum_is_found():

@@ -65,10 +65,7 @@ def after(tracker, *turns):
         ("How many tents was that?", "11", {"campsite-tents": "11"}),
         ("OK.", "not Bergen, Tromsø", {"campsite-town": "Tromsø"}),
         ("OK.", "please drop the day for now", {"campsite-day": None}),
-        pytest.param(
-            *("OK.", "cancel everything", dict.fromkeys(CAMP)),
-            marks=pytest.mark.xfail(reason="From a schema alone it leaves a value, and is unsure."),
-        ),
+        ("OK.", "cancel everything", dict.fromkeys(CAMP)),
         ("Booked.", SALON, {"haircut-city": "Oslo"}),
         (
             "Booked.",

@@ -20,6 +20,8 @@ STANDING = 13
 """The numbers that say where a function stands in a conversation."""
 EFFECTS = 7
 """Those that say what a turn does to a function's values."""
+READINGS = 6
+"""Those that say what a function's head reads in a turn, whatever came before it."""
 CANDIDATE = 2 * SCORES + FACTS + STANDING + len(ACTS)
 FIRST, ALSO, NEW, MEANT = range(4)
 """The ranker's logits: the main function, a second one, a second request for a function, and the
@@ -71,6 +73,7 @@ class Judges:
     """A chooser's weighers as they were when this was made."""
 
     ranker: Callable[[Floats], Floats]
+    referee: Callable[[Floats], Floats]
     judge: Callable[[Floats], Floats]
     rightness: Callable[[Floats], Floats]
     completeness: Callable[[Floats], Floats]
@@ -81,6 +84,8 @@ class Chooser(nn.Module):
         super().__init__()
         self.matcher = Matcher(layer_width)
         self.ranker = Weigher(CANDIDATE, 64, 4)
+        self.referee = Weigher(CANDIDATE - 2 * SCORES + 1 + 2 * READINGS, 16, 1)
+        """What is added to the log-odds of each of two close candidates."""
         self.judge = Weigher(CANDIDATE + 1 + EFFECTS, 64, 2)
         self.rightness = Weigher(4 + len(KINDS), 8, 1)
         """Whether a value that a head has just taken is right."""
@@ -88,5 +93,5 @@ class Chooser(nn.Module):
         """Whether the slots that a head has left alone are right."""
 
     def judges(self) -> Judges:
-        weighers = (self.ranker, self.judge, self.rightness, self.completeness)
+        weighers = (self.ranker, self.referee, self.judge, self.rightness, self.completeness)
         return Judges(*map(Weigher.fixed, weighers))

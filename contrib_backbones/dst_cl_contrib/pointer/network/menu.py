@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from attrs import frozen
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, softmax
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
@@ -27,6 +27,8 @@ SCORES, FACTS = 20, 6
 _NEAREST = 5
 _HARDLY = -4.0
 """In log-odds."""
+_NAMING, _RECENCY = 15.0, 1.5
+"""The log-odds of a cosine of 1 with a function, and those of the latest request."""
 _PRIOR_EXAMPLES = 4
 """With so many examples, what they show of a function counts for half."""
 
@@ -43,6 +45,11 @@ class Said:
     def acts(self) -> Floats:
         """The logit of each of `ACTS`."""
         return self.uttered.acts.numpy(force=True)[0]  # type: ignore[no-any-return]
+
+    @property
+    def goes_on(self) -> bool:
+        """Whether it plainly opens no request."""
+        return bool(self.acts[OPENS] < _HARDLY)
 
     def summand(self) -> Tensor:
         """Return what it adds to a row of a function's sums. The last number counts."""
@@ -92,6 +99,12 @@ class Menu:
             facts.numpy(force=True),
         )
 
+    def named(self, said: Said, going: Sequence[int]) -> tuple[int, float]:
+        """Return which request a turn names, or else the first, and the chance of that."""
+        cosines = (self.probes[[*going], :3] @ said.meanings()[0]).mean(dim=1).numpy(force=True)
+        shares = softmax(_NAMING * cosines + _RECENCY * (np.arange(len(going)) == 0))
+        return going[shares.argmax()], float(shares.max())
+
     def candidates(
         self, said: Said, matcher: Matcher, offered: NDArray[np.int64], going: Sequence[int]
     ) -> tuple[list[int], Floats]:
@@ -100,7 +113,7 @@ class Menu:
         They are those that are `going` in the conversation, and the nearest of the `offered`.
         """
         # A turn that plainly goes on with a request is not worth another pass.
-        is_plain = bool(going) and said.acts[OPENS] < _HARDLY
+        is_plain = bool(going) and said.goes_on
         cosines = np.zeros((*self.probes.shape[:2], 1), np.float32)
         if not is_plain:
             cosines = (self.probes @ said.meanings().T).numpy(force=True)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from attrs import asdict
@@ -93,16 +94,19 @@ class ExportedReader(TurnReader):
             _bound(graph, self.network, queries=queries, question=queries.question)
             for graph in ("reader", "follower", "borrower")
         )
+        self._found: WeakKeyDictionary[Words, list[Tensor]] = WeakKeyDictionary()
+        """A head reads a turn once for the referee, and again to follow it or to catch up."""
 
     def _read(self, turns: Sequence[Words], states: Sequence[Tensor]) -> Sequence[Tensor]:
         if any(len(each) > _MOST_PLACES for each in states):
             return super()._read(turns, states)
-        outputs = []
         for turn, held in zip(turns, states, strict=True):
-            split = len(turn.system)
-            inputs = {"system": held[:split], "user": held[split:], "features": turn.features}
-            inputs["spelled"] = self.queries.question.spelled(turn.utterances)
-            outputs.append(self._reader(inputs))
+            if turn not in self._found:
+                split = len(turn.system)
+                inputs = {"system": held[:split], "user": held[split:], "features": turn.features}
+                inputs["spelled"] = self.queries.question.spelled(turn.utterances)
+                self._found[turn] = self._reader(inputs)
+        outputs = [self._found[turn] for turn in turns]
         return outputs[0] if len(outputs) == 1 else [*map(torch.cat, zip(*outputs, strict=True))]
 
     def follow(self, read: Read, grid: Tensor, own: Tensor | None, past: Past) -> Followed:

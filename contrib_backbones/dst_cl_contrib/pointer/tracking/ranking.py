@@ -15,7 +15,7 @@ from dst_cl_contrib.pointer.tracking.requests import Change, Talk, logit
 from dst_cl_contrib.pointer.tracking.threads import Heard
 from dst_cl_contrib.pointer.words import Words
 
-_SHARPNESS, _STAYING = 10.0, 2.0
+_SHARPNESS, _STAYING = 20.0, 2.0
 """The log-odds of the router's score of 1, and those for the latest request's function."""
 _FADING = 0.5
 
@@ -75,7 +75,6 @@ class Ranking:
     shares: list[float]
     """The chance of each, if the turn is about any."""
     features: Floats
-    """Of the first."""
     _chances: list[list[float]]
 
     @classmethod
@@ -95,9 +94,23 @@ class Ranking:
             anew = _softmax([advice.odds[numbers[row]] for row in rows])
             for row, share in zip(rows, anew, strict=True):
                 shares[row] = total * share
-        order = sorted(range(len(numbers)), key=lambda row: -shares[row])
-        ranked, chances = [numbers[row] for row in order], expit(logits[order]).tolist()
-        return cls(ranked, [shares[row] for row in order], features[order[0]], chances)
+        return cls([*numbers], shares, features, expit(logits).tolist())._sorted()
+
+    def corrected(self, logits: Floats) -> Self:
+        """Return the ranking in which the first two share their chance anew, by the referee's."""
+        pair = self.shares[:2]
+        odds = _softmax((np.log(np.maximum(pair, 1e-6)) + logits[:, 0]).tolist())
+        shares = [*(sum(pair) * each for each in odds), *self.shares[2:]]
+        return evolve(self, shares=shares)._sorted()
+
+    def _sorted(self) -> Self:
+        order = sorted(range(len(self.numbers)), key=lambda row: -self.shares[row])
+        return type(self)(
+            [self.numbers[row] for row in order],
+            [self.shares[row] for row in order],
+            self.features[order],
+            [self._chances[row] for row in order],
+        )
 
     def chance(self, rank: int, output: int) -> float:
         return self._chances[rank][output]
@@ -106,4 +119,4 @@ class Ranking:
 def evidence(ranking: Ranking, change: Change) -> Floats:
     """Return the judge's features, given what the turn would do to the first candidate's values."""
     effects = np.array([logit(ranking.shares[0]), *change.effects()], np.float32)
-    return np.concatenate([ranking.features, effects])
+    return np.concatenate([ranking.features[0], effects])

@@ -165,6 +165,10 @@ class Talk:
             asides=0 if about else self.asides + 1,
         )
 
+    def dropped(self) -> Request:
+        """Return what is left of a request that the next turn gives up."""
+        return Request(heard=self.count + 1, opened=self.count, status="dropped")
+
     def finished(self, number: int) -> Self:
         if not self.is_open(number):
             return self

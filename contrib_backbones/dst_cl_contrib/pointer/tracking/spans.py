@@ -26,6 +26,9 @@ def _unshared(
             rivals = (other for n, other in enumerate(beliefs) if n != row and values[n] == value)
             if (lead := max((other[value] for other in rivals), default=0)) > belief[value]:
                 belief = {**belief, value: belief[value] * (1 - lead)}
+            elif lead:  # The winner's chance is that of being right when both cannot be.
+                alone = belief[value] * (1 - lead) / max(1 - belief[value] * lead, 1e-6)
+                belief = {**belief, value: max(alone, belief[value] / 2)}
         yield belief
 
 

@@ -11,6 +11,7 @@ from dst_cl_contrib.pointer.network.chooser import ALSO, FIRST, Chooser, Weigher
 from dst_cl_contrib.pointer.network.menu import Floats
 from dst_cl_contrib.pointer.network.reader import NEVER
 from dst_cl_contrib.pointer.tracking.ranking import Ranking, evidence
+from dst_cl_contrib.pointer.tracking.referee import contest
 from dst_cl_contrib.pointer.tracking.requests import Change, is_empty
 from dst_cl_contrib.pointer.tracking.threads import likeliest
 from dst_cl_contrib.pointer.training.losses import UNKNOWN, misses
@@ -79,6 +80,35 @@ def _fit_ranker(ranker: Weigher, cases: Sequence[Case]) -> None:
     _fit(ranker, features, loss)
 
 
+def _fit_referee(chooser: Chooser, cases: Sequence[Case]) -> list[Ranking]:
+    """Return each case's ranking, as the fitted referee leaves it."""
+    ranker = chooser.ranker.fixed()
+    rankings = [Ranking.of(ranker, case.numbers, case.features) for case in cases]
+    contests = [
+        None if case.bare else contest(case.moment.readers, case.talk, case.moment.turn, ranking)
+        for case, ranking in zip(cases, rankings, strict=True)
+    ]
+    rows = [
+        (torch.from_numpy(each), ranking.shares[:2], hits)
+        for case, ranking, each in zip(cases, rankings, contests, strict=True)
+        if each is not None
+        if sum(hits := [n in case.moment.functions for n in ranking.numbers[:2]]) == 1
+    ]
+    if rows:
+        features, shares, wanted = zip(*rows, strict=True)
+        priors, right = torch.tensor(shares).clamp_min(1e-6).log(), torch.tensor(wanted)
+
+        def loss(logits: Tensor, places: Tensor) -> Tensor:
+            return -(priors[places] + logits[..., 0]).log_softmax(dim=1)[right[places]].mean()
+
+        _fit(chooser.referee, torch.stack(features), loss)
+    referee = chooser.referee.fixed()
+    return [
+        ranking if each is None else ranking.corrected(referee(each))
+        for ranking, each in zip(rankings, contests, strict=True)
+    ]
+
+
 def _is_right(value: str, ways: Sequence[str]) -> bool:
     def key(text: str) -> list[str]:
         return sorted(folded(text).split())
@@ -87,7 +117,7 @@ def _is_right(value: str, ways: Sequence[str]) -> bool:
 
 
 def fit(chooser: Chooser, stages: Mapping[Stage, float], count: int, rng: Random) -> None:
-    """Fit the ranker, then the judge on the ranker's choices, and then the values' chances.
+    """Fit the ranker and the referee, the judge on their choices, and then the values' chances.
 
     The ranker plays on from its own choices, so that it learns to correct them.
     """
@@ -95,13 +125,13 @@ def fit(chooser: Chooser, stages: Mapping[Stage, float], count: int, rng: Random
     _fit_ranker(chooser.ranker, cases_of(stages, count // 4, rng, chooser.ranker.fixed()))
     cases = cases_of(stages, count, rng, chooser.ranker.fixed())
     _fit_ranker(chooser.ranker, cases)
-    _fit_judgements(chooser, cases)
+    _fit_judgements(chooser, cases, _fit_referee(chooser, cases))
 
 
-def _fit_judgements(chooser: Chooser, cases: Sequence[Case]) -> None:
-    chosen, verdicts, ranker = [], [], chooser.ranker.fixed()
-    for case in cases:
-        moment, ranking = case.moment, Ranking.of(ranker, case.numbers, case.features)
+def _fit_judgements(chooser: Chooser, cases: Sequence[Case], rankings: Sequence[Ranking]) -> None:
+    chosen, verdicts = [], []
+    for case, ranking in zip(cases, rankings, strict=True):
+        moment = case.moment
         number, intent = ranking.numbers[0], moment.intent
         change = Change((), ()) if case.bare else moment.change(number)
         about = any(case.served) if intent.is_known else UNKNOWN
