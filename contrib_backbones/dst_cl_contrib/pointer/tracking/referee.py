@@ -25,8 +25,8 @@ def contest(readers: Readers, talk: Talk, turn: Heard, ranking: Ranking) -> Floa
         return None
     lead = math.log(ranking.shares[0] / max(ranking.shares[1], 1e-6))
     # The ranker's lead already holds the scores.
-    parts = [ranking.features[:2, 2 * SCORES :], [[lead], [-lead]], read, read - read[::-1]]
-    return np.concatenate(parts, axis=1, dtype=np.float32)
+    known, leads = ranking.features[:2, 2 * SCORES :], np.array([[lead], [-lead]])
+    return np.concatenate([known, leads, read, read - read[::-1]], axis=1, dtype=np.float32)
 
 
 def _reading(readers: Readers, talk: Talk, turn: Heard, number: int) -> list[float]:

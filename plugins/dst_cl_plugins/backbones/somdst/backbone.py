@@ -320,7 +320,7 @@ class SomDst(Backbone):
         self.encoder.task_words.add(new, table)
 
     def _embeddings(self) -> Embeddings:
-        extras = self.extra_tokens
+        extras: Tensor = self.extra_tokens
         if self.options.frozen_layers:
             # Below frozen layers, only the decoder's softmax would move [SLOT] and [NULL].
             extras = torch.cat([extras[:-1].detach(), extras[-1:]])
