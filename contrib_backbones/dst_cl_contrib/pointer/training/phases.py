@@ -22,6 +22,8 @@ _MANY_DIALOGUES = 500
 _FEW_DIALOGUES = 30
 _INERTIA_OF_A_STARTER = 0.3
 """A few dialogues would overwrite what a starter knows, so a head ends this far back toward it."""
+_LEAST_INERTIA = 0.15
+"""With more dialogues, this much keeps what the starter knows of moving between functions."""
 _MOST_INERTIA, _WORTH_OF_A_STARTER = 0.65, 22
 """A starter that tuned its encoder weighs as much as so many turns about the head's function."""
 
@@ -40,8 +42,10 @@ def inertia_of(
         # Going back would undo half of what it learns of a slot that it has never seen filled.
         return 0.0 if fills_new_slot else options.inertia
     own = [each for each in dialogues if not routed or teaches(each, head, routed)]
-    if not head.pretrained or len(own) > _FEW_DIALOGUES:
+    if not head.pretrained or len(own) > (_MANY_DIALOGUES if routed else _FEW_DIALOGUES):
         return 0.0
+    if len(own) > _FEW_DIALOGUES:
+        return _LEAST_INERTIA
     if not routed:
         return _INERTIA_OF_A_STARTER
     domains = {*map(domain_of, head.slots)}
