@@ -274,7 +274,8 @@ def test_the_exported_reader_equals_pytorchs(count):
 
 
 @pytest.mark.parametrize(
-    ("dialogues", "turns", "share"), [(1, 1, 0.65), (11, 2, 0.5), (10, 9, 0.3), (31, 1, 0)]
+    ("dialogues", "turns", "share"),
+    [(1, 1, 0.65), (11, 2, 0.5), (10, 9, 0.3), (31, 1, 0.15), (501, 1, 0)],
 )
 def test_a_head_goes_back_by_its_own_turns_and_not_by_its_tasks(dialogues, turns, share):
     head = Head("a", SHAPE, Network(SHAPE))
