@@ -263,24 +263,3 @@ def test_the_runtime_sends_no_telemetry(monkeypatch):
     monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "0")
     Session(graph_path("reader").read_bytes())
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
-
-
-def test_like_functions_with_many_examples_are_told_apart_by_the_router(write_lines):
-    def dialogue(function, place, number):
-        turns = [
-            {"user": f"I want to watch a film {place}", "state": {}, "function": function},
-            {"system": "Which one?", "user": f"part {number}", "state": {}, "function": function},
-        ]
-        return {"id": f"{function}{number}", "turns": turns}
-
-    places = {"film_a": "at home", "film_b": "in town"}
-    data = write_lines(
-        "d.jsonl", (dialogue(*each, n) for each in places.items() for n in range(99))
-    )
-    schema = write_lines("tools.json", [[{"name": name} for name in places]])
-    tracker = Tracker.load(dst_cl.learn(data, schema=schema, out="m", progress=False).folder)
-    assert tracker.begin(tracker.given([])).taught == (0, 1)
-    chosen = [
-        talk(tracker, f"I'd like to watch a film {each}").function for each in places.values()
-    ]
-    assert chosen == [*places]

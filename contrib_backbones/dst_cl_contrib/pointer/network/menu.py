@@ -47,7 +47,7 @@ class Said:
         return self.uttered.acts.numpy(force=True)[0]  # type: ignore[no-any-return]
 
     @property
-    def goes_on(self) -> bool:
+    def opens_nothing(self) -> bool:
         """Whether it plainly opens no request."""
         return bool(self.acts[OPENS] < _HARDLY)
 
@@ -105,15 +105,25 @@ class Menu:
         shares = softmax(_NAMING * cosines + _RECENCY * (np.arange(len(going)) == 0))
         return going[shares.argmax()], float(shares.max())
 
+    def likeness(self, said: Said) -> Floats:
+        """Return [F]: a turn's cosine with each function's purpose and opening turns."""
+        return (self.probes[:, -1] @ said.meanings()[0]).numpy(force=True)
+
     def candidates(
-        self, said: Said, matcher: Matcher, offered: NDArray[np.int64], going: Sequence[int]
+        self,
+        said: Said,
+        matcher: Matcher,
+        offered: NDArray[np.int64],
+        going: Sequence[int],
+        favoured: Sequence[int] = (),
     ) -> tuple[list[int], Floats]:
         """Return the functions worth a closer look, and [K, 2 * scores + facts] about them.
 
-        They are those that are `going` in the conversation, and the nearest of the `offered`.
+        They are the nearest of the `offered`, those that are `going` in the conversation, and the
+        `favoured`.
         """
         # A turn that plainly goes on with a request is not worth another pass.
-        is_plain = bool(going) and said.goes_on
+        is_plain = bool(going) and said.opens_nothing
         cosines = np.zeros((*self.probes.shape[:2], 1), np.float32)
         if not is_plain:
             cosines = (self.probes @ said.meanings().T).numpy(force=True)
@@ -122,7 +132,7 @@ class Menu:
         wholes, clauses = cosines[..., 0], cosines.max(axis=2)
         nearness = wholes[:, -1] + clauses[:, -1] + requests[:, 0]
         nearest = offered[(-nearness[offered]).argsort(kind="stable")[:_NEAREST]].tolist()
-        chosen = [*dict.fromkeys([*nearest, *going])]
+        chosen = [*dict.fromkeys([*nearest, *going, *favoured])]
         rows = np.array(chosen)
         matches = matcher(said.uttered, self.described.of(rows))
         fit, words, given = (each.numpy(force=True)[0] for each in matches)

@@ -12,7 +12,8 @@ from dst_cl_contrib.pointer.tracking.readers import Readers
 from dst_cl_contrib.pointer.tracking.requests import Talk
 from dst_cl_contrib.pointer.tracking.threads import Heard
 
-_CLEAR = 0.9
+_CLEAR = 0.7
+"""Above this chance, a second reading costs time and corrects no more choices than it spoils."""
 _MOST_EVIDENCE = 8
 
 

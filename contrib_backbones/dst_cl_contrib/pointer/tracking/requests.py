@@ -12,6 +12,7 @@ from torch import Tensor
 
 from dst_cl import Scope
 from dst_cl_contrib.pointer.slots import KINDS, Slot
+from dst_cl_contrib.pointer.tracking.course import Course
 from dst_cl_contrib.pointer.tracking.readers import Readers
 from dst_cl_contrib.pointer.tracking.repeats import with_repeats
 from dst_cl_contrib.pointer.tracking.spans import mended
@@ -22,7 +23,9 @@ _RECALLED_TURNS = 12
 """How many of other functions' turns a head reads when its own comes up."""
 _MOST_GOING = 3
 _REVISED_TURNS = 3
-"""How far back later words may correct the choice of a function."""
+"""How far back later words may correct the ranker's choice of a function."""
+_KEPT_TALKS = 6
+"""How far back they may correct the router's."""
 
 
 @frozen(eq=False)
@@ -68,10 +71,10 @@ class Talk:
     """How many turns since were about none."""
     shares: Mapping[int, float] = field(factory=dict)
     """The chance that each head had at the latest turn about a function."""
-    taught: tuple[int, ...] = ()
-    """The offered heads that have so many examples that the router tells them apart better."""
-    sounds: Tensor | None = None
-    """[heads]: the router's scores, summed over the turns of the present subject."""
+    course: Course = field(factory=Course)
+    """Among the offered heads that have so many examples that the router tells them apart."""
+    earlier: tuple["Talk", ...] = ()
+    """The conversation before each of its last turns, for as long as those may be taken back."""
 
     @cached_property
     def going(self) -> list[int]:
@@ -86,16 +89,6 @@ class Talk:
         latest = next(filter(self.is_open, self.going[:1]), None)
         young = latest is not None and self.count - self.requests[latest].opened <= _REVISED_TURNS
         return young and not self.is_open(number)
-
-    def revised(self, number: int) -> Self:
-        """Return the conversation in which the latest request was for this function all along."""
-        requests = {n: each for n, each in self.requests.items() if n != number}
-        opened = requests.pop(self.going[0]).opened
-        # Its head has heard nothing yet, so it may take values from those turns.
-        kept = max(len(self.recent) - (self.count - opened), 0)
-        own = (evolve(turn, about=frozenset()) for turn in self.recent[kept:])
-        requests[number] = Request(heard=opened, opened=opened)
-        return evolve(self, requests=requests, recent=(*self.recent[:kept], *own))
 
     def standing(self, number: int, words: Words) -> list[float]:
         """Return where a function stands before a turn, and what kind of turn that is."""
@@ -157,12 +150,15 @@ class Talk:
         recent = self.recent[1 - _RECALLED_TURNS :]
         claimed = [t if t.about else evolve(t, about=frozenset(about[:1])) for t in recent]
         kept = _Turn(turn.words, turn.states, frozenset(about or self.going[:1]))
+        earlier: tuple[Talk, ...] = (*self.earlier, evolve(self, earlier=()))
+        gives_up = any(each.status == "dropped" for each in changed.values())
         return evolve(
             self,
             count=self.count + 1,
             recent=(*claimed, kept),
             requests=requests,
             asides=0 if about else self.asides + 1,
+            earlier=() if gives_up else earlier[-_KEPT_TALKS:],
         )
 
     def dropped(self) -> Request:
@@ -172,9 +168,9 @@ class Talk:
     def finished(self, number: int) -> Self:
         if not self.is_open(number):
             return self
-        return evolve(
-            self, requests={**self.requests, number: evolve(self.requests[number], status="done")}
-        )
+        done = evolve(self.requests[number], status="done")
+        # A call that has been made cannot be taken back.
+        return evolve(self, requests={**self.requests, number: done}, earlier=())
 
 
 def is_empty(belief: Belief) -> bool:

@@ -193,8 +193,7 @@ class Stage:
             numbers, features = candidates(self.chooser, menu, talk, moment.said, moment.turn.words)
             yield Case(moment, talk, numbers, features, bare)
             if moment.functions and ranker:
-                ranking = Ranking.of(ranker, numbers, features)
-                shares = dict(zip(ranking.numbers, ranking.shares, strict=True))
+                shares = Ranking.of(ranker, numbers, features).by_head
             elif moment.functions:
                 shares = {moment.functions[0]: 1.0}
 
