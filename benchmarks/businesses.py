@@ -8,7 +8,8 @@ labelled them. For each, it learns every other conversation, and tracks the rest
 A call is made as the server makes it: the turn opens or changes it, it is ready, and both it and
 the turn have confidence 0.9 or more. One that the user confirms later is not counted. A call is due
 if the turn's labels open or change it, and have all its required arguments. Values match as in
-`people.py`. It prints percentages of all businesses together:
+`people.py`, and each must have a typed form. It prints percentages of each business, and then of
+all together, for lower confidences too:
 
 \b
 function    of the turns, those that get the label's main function, or none if it has none
@@ -27,6 +28,7 @@ from scoring import NOW, SURE, Json, Step, is_same, learned, percent, show, star
 import dst_cl
 
 STARTER = Path(__file__).resolve().parents[1] / "starter"
+THRESHOLDS = (SURE, 0.7, 0.0)
 
 
 def steps_by_function(tools: list[Json], dialogues: list[Json]) -> list[Step]:
@@ -57,50 +59,55 @@ def ready_labels(turn: Json, tools: list[Json]) -> dict[str, dict[str, str]]:
     return {name: values for name, values in labels.items() if required[name] <= {*values}}
 
 
-def calls_made(talk: dst_cl.Conversation, before: list[dst_cl.Call]) -> list[dst_cl.Call]:
-    if not talk.function or talk.turn_confidence < SURE or talk.truncated:
+def calls_made(
+    talk: dst_cl.Conversation, before: list[dst_cl.Call], least: float
+) -> list[dst_cl.Call]:
+    if not talk.function or talk.turn_confidence < least or talk.truncated:
         return []
     return [
         call
         for place, call in enumerate(talk.calls)
         if place >= len(before) or call.arguments != before[place].arguments
-        if call.status == "ready" and call.confidence >= SURE
+        if call.status == "ready" and call.confidence >= least
     ]
 
 
 def has_values(
-    tracker: dst_cl.Tracker, state: Mapping[str, str], function: str, labels: Mapping[str, str]
+    tracker: dst_cl.Tracker, talk: dst_cl.Conversation, function: str, labels: Mapping[str, str]
 ) -> bool:
-    """Return whether a tracked state has just the labelled values for a function."""
+    """Return whether a conversation has just the labelled values for a function, each typed."""
     domain = tracker.domain_named(function)
-    slots = {f"{domain}-{key}": text for key, text in _values(state, domain).items()}
+    slots = {f"{domain}-{key}": text for key, text in _values(talk.state, domain).items()}
     gold = {dst_cl.name_key(f"{domain}-{key}"): text for key, text in labels.items()}
     return {*map(dst_cl.name_key, slots)} == {*gold} and all(
-        is_same(tracker, slot, text, gold[dst_cl.name_key(slot)]) for slot, text in slots.items()
+        slot in talk.values and is_same(tracker, slot, text, gold[dst_cl.name_key(slot)])
+        for slot, text in slots.items()
     )
 
 
-def count(tracker: dst_cl.Tracker, tools: list[Json], turns: list[Json]) -> Counter[str]:
-    """Track one conversation, and return the counts behind the figures."""
-    counts, talk = Counter[str](), tracker.conversation(now=NOW)
+def count(
+    tracker: dst_cl.Tracker, tools: list[Json], turns: list[Json]
+) -> dict[float, Counter[str]]:
+    """Track one conversation, and return the counts behind the figures at each threshold."""
+    counts = {least: Counter[str]() for least in THRESHOLDS}
+    talk = tracker.conversation(now=NOW)
     held: dict[str, dict[str, str]] = {}  # The labels of each request under way that is ready.
     for turn in turns:
         for name in turn["finished"]:
             talk.finish(name)
             held.pop(name, None)
         before = talk.calls
-        state = talk.feed(turn["user"], system=turn["system"])
+        talk.feed(turn["user"], system=turn["system"])
         labels = ready_labels(turn, tools)
         if turn["request"] == "new":
             held.pop(turn["function"], None)
         due = {name for name in labels if labels[name] != held.get(name)}
         held = {name: held[name] for name in held if name not in _functions(turn)} | labels
-        made = [call.name for call in calls_made(talk, before)]
-        right = {
-            name for name in {*made} & {*labels} if has_values(tracker, state, name, labels[name])
-        }
-        counts.update(turns=1, function=talk.function == turn["function"])
-        counts.update(made=len(made), right=len(right), due=len(due), both=len(due & right))
+        for least, own in counts.items():
+            made = [call.name for call in calls_made(talk, before, least)]
+            right = {n for n in {*made} & {*labels} if has_values(tracker, talk, n, labels[n])}
+            own.update(turns=1, function=talk.function == turn["function"])
+            own.update(made=len(made), right=len(right), due=len(due), both=len(due & right))
     return counts
 
 
@@ -126,7 +133,7 @@ def main(learn: str, every: int, starter: str | None) -> None:
     sys.path.append(str(STARTER))  # Its scripts are no package.
     from convert import businesses
 
-    total = Counter[str]()
+    everyone: list[dict[float, Counter[str]]] = []
     for business in [*businesses(STARTER / "corpus" / "dev", "test")][::every]:
         tools, taught = business.tools, [] if learn == "definitions" else business.dialogues[::2]
         examples = [{"id": str(number), "turns": turns} for number, turns in enumerate(taught)]
@@ -134,12 +141,13 @@ def main(learn: str, every: int, starter: str | None) -> None:
             steps_by_function(tools, examples) if learn == "by-function" else [(tools, examples)]
         )
         with learned(steps, starter) as tracker:
-            each = (count(tracker, tools, turns) for turns in business.dialogues[1::2])
-            counts = sum(each, Counter[str]())
-        show(business.name, figures(counts))
-        total += counts
-    print(f"{total['turns']} turns, {total['made']} calls made, {total['due']} due")
-    show("All", figures(total))
+            counts = [count(tracker, tools, turns) for turns in business.dialogues[1::2]]
+        show(business.name, figures(sum((each[SURE] for each in counts), Counter[str]())))
+        everyone += counts
+    for least in THRESHOLDS:
+        total = sum((each[least] for each in everyone), Counter[str]())
+        sizes = f"{total['turns']} turns, {total['made']} calls made, {total['due']} due"
+        show(f"All, at {least} ({sizes})", figures(total))
 
 
 if __name__ == "__main__":

@@ -136,7 +136,15 @@ def test_a_call_counts_in_the_turn_that_makes_it_ready(script):
     ]
     tracker = tracker_of(SureChooser, TOOLS)
     counts = script("businesses").count(tracker, TOOLS, turns)
-    assert counts == Counter(turns=8, function=7, made=4, right=2, due=4, both=2)
+    assert counts[0.9] == Counter(turns=8, function=7, made=4, right=2, due=4, both=2)
+    assert counts[0] == Counter(turns=8, function=7, made=5, right=3, due=4, both=3)
+
+
+def test_a_call_that_has_lost_a_value_is_not_right(script):
+    state = {"fixBike-part": "chain", "fixBike-day": "whenever"}
+    turns = [labelled("@fixBike part=chain day=whenever", "fixBike", state)]
+    counts = script("businesses").count(tracker_of(SureChooser, TOOLS), TOOLS, turns)[0]
+    assert (counts["made"], counts["right"]) == (1, 0)
 
 
 def test_a_conversation_is_learned_once_its_functions_are_known(script):

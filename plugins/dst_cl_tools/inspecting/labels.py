@@ -51,7 +51,8 @@ def label_warnings(
     named = {name for each in dialogues for name in each.functions}
     if schema.functions and declared and (strange := named - {*schema.functions}):
         warnings["undescribed_functions"] = f"The schema lacks {', '.join(sorted(strange))}."
-    if itemized := itemized_slots(dialogues):
+    # A typed label gains the text's own spellings when it is read, such as "one" beside "1".
+    if itemized := [s for s in itemized_slots(dialogues) if schema.slot(s).type == "string"]:
         warnings["listed_items"] = (
             f"The lists in {', '.join(itemized)} look like several items, but a list means "
             "spellings of one value, and only the first is learned. Give a --schema that calls "

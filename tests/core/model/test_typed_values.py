@@ -207,6 +207,18 @@ def test_learning_from_logs_counts_the_labels_that_the_text_lacks(
     )
 
 
+def test_two_spellings_of_a_number_are_not_taken_for_a_list(learn, tools, write_lines, caplog):
+    def warns(slot, user, label):
+        caplog.clear()
+        turn = {"user": user, "state": {f"book_ferry-{slot}": label}}
+        data = write_lines("d.jsonl", [{"id": "1", "turns": [turn]}])
+        learn(data, schema=tools, out=slot)
+        return "look like several items" in caplog.text
+
+    assert not warns("seats", "Two seats, so just the 2 of us", "2")
+    assert warns("port", "To Oban or Mull", ["Oban", "Mull"])
+
+
 def test_the_calibration_error_is_the_mean_gap_of_its_bins():
     sure, unsure = [(1.0, True), (0.9, False)], [(0.25, True), (0.25, False)]
     assert calibration_error(binned(sure + unsure)) == pytest.approx((0.9 + 0.5) / 4)

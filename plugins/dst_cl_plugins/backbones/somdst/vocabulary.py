@@ -14,16 +14,18 @@ class Vocabulary(nn.Module):
 
     def __init__(self, size: int, generated: Iterable[int]) -> None:
         super().__init__()
-        self.generated: list[int] = []
         self.blocks: list[list[int]] = []
         """The generated tokens, as they were added."""
         self.register_buffer("tokens", torch.arange(size), persistent=False)
         self.add(generated)
 
+    @property
+    def generated(self) -> list[int]:
+        return [token for block in self.blocks for token in block]
+
     def add(self, tokens: Iterable[int]) -> list[int]:
         """Return those of the tokens that are new."""
         new = [*dict.fromkeys([*self.generated, *tokens])][len(self.generated) :]
-        self.generated = [*self.generated, *new]
         self.blocks += [new] if new else []
         order = torch.tensor([*dict.fromkeys([*self.generated, *range(len(self.tokens))])])
         self.tokens = order.to(self.tokens.device)
