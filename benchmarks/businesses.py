@@ -1,9 +1,9 @@
 """How many turns get the right function, and how many calls are right, in whole conversations.
 
-python benchmarks/businesses.py [--learn by-function]
+python benchmarks/businesses.py [--part routine] [--learn by-function]
 
-It takes the businesses of starter/corpus/dev, which no starter has seen. A language model wrote and
-labelled them. For each, it learns every other conversation, and tracks the rest.
+It takes a part of starter/corpus that no starter has seen. A language model wrote and labelled it.
+For each business, it learns every other conversation, and tracks the rest.
 
 A call is made as the server makes it: the turn opens or changes it, it is ready, and both it and
 the turn have confidence 0.9 or more. One that the user confirms later is not counted. A call is due
@@ -127,14 +127,21 @@ def figures(counts: Counter[str]) -> dict[str, float]:
     show_default=True,
     help="All functions together, one after another, or from no conversations.",
 )
+@click.option(
+    "--part",
+    type=click.Choice(["dev", "routine"]),
+    default="dev",
+    show_default=True,
+    help="Half of the turns of dev are meant to mislead, and none of routine.",
+)
 @click.option("--every", type=click.IntRange(1), default=1, help="Take every Nth business.")
 @starter_option
-def main(learn: str, every: int, starter: str | None) -> None:
+def main(learn: str, part: str, every: int, starter: str | None) -> None:
     sys.path.append(str(STARTER))  # Its scripts are no package.
     from convert import businesses
 
     everyone: list[dict[float, Counter[str]]] = []
-    for business in [*businesses(STARTER / "corpus" / "dev", "test")][::every]:
+    for business in [*businesses(STARTER / "corpus" / part, "test")][::every]:
         tools, taught = business.tools, [] if learn == "definitions" else business.dialogues[::2]
         examples = [{"id": str(number), "turns": turns} for number, turns in enumerate(taught)]
         steps = (

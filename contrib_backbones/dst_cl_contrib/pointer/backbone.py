@@ -35,6 +35,7 @@ from dst_cl_contrib.pointer.network.follower import LONGEST_PIECE
 from dst_cl_contrib.pointer.network.head import Head, Network
 from dst_cl_contrib.pointer.network.menu import no_examples
 from dst_cl_contrib.pointer.network.reader import Shape
+from dst_cl_contrib.pointer.network.refusals import Refusals
 from dst_cl_contrib.pointer.network.router import Router
 from dst_cl_contrib.pointer.options import FROZEN, GENERAL, NARROW, NO_STARTER, PointerOptions
 from dst_cl_contrib.pointer.starter import Weights, open_starter, read_card, read_description
@@ -75,6 +76,7 @@ class Pointer(Backbone):
     Options = PointerOptions
     options: PointerOptions
     router: Router | None
+    refusals: Refusals | None
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -147,6 +149,7 @@ class Pointer(Backbone):
             "starter": self.starter is not None,
             "chooser": self.chooser is not None,
             "router": self.router is not None,
+            "refusals": None if self.refusals is None else len(self.refusals.rows),
             "heads": [head.description() for head in self._heads],
         }
         (folder / "pointer.json").write_text(json.dumps(document), encoding="utf-8")
@@ -161,6 +164,8 @@ class Pointer(Backbone):
             self.router = Router(
                 encoder.layer_width, self.options.router_width, len(saved["heads"])
             )
+        if saved.get("refusals") is not None:
+            self.refusals = Refusals(saved["refusals"], encoder.layer_width)
         for description in saved["heads"]:
             head = self._add_head(description["name"])
             head.restore(description)
@@ -186,6 +191,7 @@ class Pointer(Backbone):
         # A model keeps its starter, so that it learns further whatever a later release ships.
         self.starter = Network(self._shape).requires_grad_(False) if starter else None
         self.chooser = Chooser(width).requires_grad_(False) if chooser else None
+        self.refusals = None
         routes = not (self._shared or chooser)
         self.router = Router(width, options.router_width, heads) if routes else None
 
@@ -238,7 +244,9 @@ class Pointer(Backbone):
         self._kept = None
         self._seen |= {domain for each in dialogues for domain in each.domains}
         if self.chooser is not None:
-            examples.teach(self.chooser, self._readers, dialogues, task.name)
+            self.refusals = examples.teach(
+                self.chooser, self._readers, dialogues, task.name, self.refusals
+            )
             if self.router is None and any(each.turns[1:] for each in dialogues):
                 router = Router(self.encoder.layer_width, self.options.router_width, 0)
                 self.router = router.to(self._device)
@@ -372,7 +380,7 @@ class Pointer(Backbone):
         self._readers.menu(self.chooser)
         self._readers.judges(self.chooser)
         self._readers.hearing(self.chooser)
-        return Dispatcher(self._readers, self.chooser, self.router).start(scope)
+        return Dispatcher(self._readers, self.chooser, self.router, self.refusals).start(scope)
 
     def finish(self, carried: Carried | Talk, function: str) -> Carried | Talk:
         numbers = {head.name: number for number, head in enumerate(self._heads)}
@@ -389,7 +397,7 @@ class Pointer(Backbone):
         # The heads are too small to gain from bf16, and the router needs all its digits.
         with torch.autocast(readers.device.type, enabled=False):
             if self.chooser is not None and isinstance(carried[0], Talk):
-                dispatcher = Dispatcher(readers, self.chooser, self.router)
+                dispatcher = Dispatcher(readers, self.chooser, self.router, self.refusals)
                 return [*map(dispatcher.track, carried, turns, states)]
             heads = Heads(
                 readers.heads, self.router, self.options.veto, readers.reader, readers.encode

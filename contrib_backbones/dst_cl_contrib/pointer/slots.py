@@ -38,6 +38,9 @@ class Slot:
     stems: tuple[str, ...] = ()
     """Values of a closed set that the text inflects."""
     array: bool = False
+    required: bool = False
+    timed: bool = False
+    """Whether it is a date that has a time of day too."""
     filled: bool = False
     """Whether any training dialogue has given it a value."""
 
@@ -83,6 +86,8 @@ def described(name: str, schema: Schema, task: str = "") -> Slot:
         kind=_KIND_OF_TYPE.get(known.type, known.type),
         examples=known.examples[:_MOST_EXAMPLES],
         array=known.array,
+        required=known.required,
+        timed=known.type == "date-time",
     )
     if allowed and all(value.isdecimal() for value in allowed):
         # A number that is not allowed is still copied, so that the assistant can ask again.

@@ -51,7 +51,8 @@ def _label(ways: Sequence[str], slot: SlotSchema) -> list[str]:
     if slot.array:
         items = (slot.listed(item) or item for text in ways for item in items_of(text))
         return [", ".join(dict.fromkeys(items))]
-    return [*dict.fromkeys((*filter(None, map(slot.listed, ways)), *ways))]
+    normal = (slot.listed(each) or slot.in_iso(each) for each in ways)
+    return [*dict.fromkeys((*filter(None, normal), *ways))]
 
 
 def imputed(dialogue: Dialogue) -> Dialogue:

@@ -12,6 +12,7 @@ from attrs import field, frozen
 
 from dst_cl.data.dialogues import DONTCARE, domain_of, normalized
 from dst_cl.data.functions import FunctionSchema, fitted
+from dst_cl.data.layouts import laid_out, read_layout
 from dst_cl.data.validation import Json, validator
 
 SlotType = Literal[
@@ -69,6 +70,8 @@ class SlotSchema:
     """The argument's keys, as the definition spells and nests them. By default, the slot's name."""
     required: bool = False
     """Whether every call needs it. A required leaf of an optional object is not."""
+    layout: str = ""
+    """How a call writes a date or a time, as `strftime` takes it. By default, as ISO does."""
 
     def listed(self, text: str) -> str | None:
         """Return the one allowed value that differs from `text` at most in case and separators."""
@@ -89,11 +92,24 @@ class SlotSchema:
         most = math.inf if self.max_items is None else self.max_items
         return fitting if (self.min_items or 0) <= len(fitting) <= most else None
 
+    def written(self, value: Value) -> Value:
+        """Return a typed value as a call's argument."""
+        if isinstance(value, list):
+            return [laid_out(str(each), self.layout) for each in value] if self.layout else value
+        return laid_out(str(value), self.layout) if self.layout else value
+
+    def in_iso(self, text: str) -> str | None:
+        """Return the date or time of a text that is written exactly in the slot's `layout`."""
+        return read_layout(text, self.layout) if self.layout else None
+
     def _scalar(self, text: str, parse: Parse) -> Scalar | None:
         if self.type == "string":
             value = self.listed(text) if self.allowed else text
             return None if value is None else self._valid_form(value, parse)
         parsed = parse(text, self.type)
+        if self.layout:
+            iso, is_valid = parsed or self.in_iso(text), self._is_valid or bool
+            return iso if iso and is_valid(self.written(iso)) else None
         if parsed is not None and self.allowed:
             parsed = self._allowed_value(parsed, parse)
         return None if parsed is None else self._valid_form(parsed, parse)
@@ -156,9 +172,10 @@ class SlotSchema:
     def identity(self) -> dict[str, Any]:
         """Return what fingerprints hash of it. This is fixed, since stored runs hold them."""
         low, high = self.exclusive_minimum, self.exclusive_maximum
+        is_text = self.layout or self.type in ("date-time", "duration")
         return {
             "description": self.description,
-            "type": "string" if self.type in ("date-time", "duration") else self.type,
+            "type": "string" if is_text else self.type,
             "allowed": self.allowed,
             "examples": self.examples,
             "array": self.array,
@@ -215,7 +232,7 @@ class Schema:
                 if not isinstance(members.get(parent), dict):
                     members[parent] = {}
                 members = members[parent]
-            members.setdefault(key, value)
+            members.setdefault(key, self.slot(slot).written(value))
         if domain in self.functions and self.functions[domain].parameters:
             return fitted(self.functions[domain].parameters, arguments)
         required = (s for s, each in self.slots.items() if each.required and domain_of(s) == domain)

@@ -8,6 +8,7 @@ from attrs import evolve
 
 from dst_cl import SlotSchema, SlotType
 from dst_cl_plugins.schemas.json_schema import NOTHING, RECURSIVE, Json, alternatives, types_of
+from dst_cl_plugins.schemas.layouts import with_layout
 
 Path = tuple[str, ...]
 
@@ -49,7 +50,7 @@ def slots_in(
             yield from slots_in(described, skip, path, needed)
             continue
         try:
-            yield evolve(_slot(described), path=path, required=needed)
+            yield with_layout(evolve(_slot(described), path=path, required=needed))
         except _NoSlotError as reason:
             skip(path, str(reason))
 

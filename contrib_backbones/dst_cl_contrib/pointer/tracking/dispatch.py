@@ -1,7 +1,7 @@
 """Choosing each turn's function, and handing the turn to that function's head."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from attrs import evolve, frozen
@@ -9,15 +9,17 @@ from scipy.special import expit
 from torch import Tensor
 
 from dst_cl import Choice, Scope, Tracked
+from dst_cl_contrib.pointer.english.withdrawals import withdraws
 from dst_cl_contrib.pointer.network.chooser import ABOUT, ALSO, DROP, MEANT, NEW, Chooser
 from dst_cl_contrib.pointer.network.menu import OPENS, Said
+from dst_cl_contrib.pointer.network.refusals import Refusals
 from dst_cl_contrib.pointer.network.router import Router
 from dst_cl_contrib.pointer.tracking.course import Clues, Course
 from dst_cl_contrib.pointer.tracking.listening import Listener
 from dst_cl_contrib.pointer.tracking.ranking import Ranking, candidates, evidence
 from dst_cl_contrib.pointer.tracking.readers import Readers
 from dst_cl_contrib.pointer.tracking.referee import contest
-from dst_cl_contrib.pointer.tracking.requests import Change, Talk
+from dst_cl_contrib.pointer.tracking.requests import Change, Request, Talk
 from dst_cl_contrib.pointer.tracking.threads import Heard
 from dst_cl_contrib.pointer.words import Words
 
@@ -26,6 +28,23 @@ _WELL_TAUGHT = 300
 """In utterances. With so many, means of examples blur what a regression can separate."""
 _ODDS_TO_OPEN, _ODDS_WITH_EXAMPLES = 1.8, 1.3
 """How much likelier than none a function must be to open a request, which is hard to take back."""
+_SET_PHRASE = 0.85
+"""The chance that a set phrase gives a request up. In the corpus, 21 of 23 do."""
+_BEYOND_DOUBT, _AGAIN = 0.95, 0.8
+"""How sure a turn must be as a first request to count as a second, and the chance that it is."""
+
+
+@frozen(eq=False)
+class _Verdict:
+    """What a turn is about."""
+
+    talk: Talk
+    """The conversation before it, with a mistaken choice taken back."""
+    sureness: Mapping[int, float]
+    """The chance of each function that it is about, the main one first. An aside has none."""
+    heard: Mapping[int, Request]
+    """Their requests after it, except one that it gives up."""
+    confidence: float
 
 
 @frozen
@@ -33,6 +52,7 @@ class Dispatcher:
     readers: Readers
     chooser: Chooser
     router: Router | None
+    refusals: Refusals | None
 
     def start(self, scope: Scope) -> Talk:
         asked, given = {*scope.slots}, scope.domains
@@ -48,53 +68,94 @@ class Dispatcher:
         return Talk(scope, np.array(offered, np.int64), course=course)
 
     def track(self, talk: Talk, words: Words, states: Tensor) -> Tracked:
-        readers, chooser, turn = self.readers, self.chooser, Heard(words, states, (True, True))
+        turn = Heard(words, states, (True, True))
         if not len(talk.offered) or len(words.user) == 1:
             return self._answer(talk.after(turn, (), {}), Choice())
-        said, listener = (
-            readers.said(chooser, words, states),
-            Listener(readers, readers.judges(chooser)),
-        )
-        menu, (ranking, course) = readers.menu(chooser), self._ranked(talk, turn, said)
-        main, share = ranking.numbers[0], ranking.shares[0]
-        since, meant = _mistake(talk, ranking, course)
-        now = listener.revised(talk, main, since, share) if meant > 0.5 else talk
-        new = ranking.chance(0, NEW) * talk.is_open(main)
-        request = now.hear(readers, main, turn, anew=new > 0.5)
-        change = Change.of(talk.requests.get(main), request)
-        judged = expit(listener.judges.judge(evidence(ranking, change))).tolist()
-        odds = _ODDS_WITH_EXAMPLES if menu.weights[main] else _ODDS_TO_OPEN
-        if judged[ABOUT] * (1 if talk.is_open(main) else share / odds) < 1 - judged[ABOUT]:
-            return self._answer(talk.after(turn, (), {}), Choice(confidence=1 - judged[ABOUT]))
+        said = self.readers.said(self.chooser, words, states)
+        ranking, course = self._ranked(talk, turn, said)
+        verdict = self._verdict(talk, turn, said, ranking, course)
+        if not verdict.sureness and self._asks_again(talk, turn, said, main := ranking.numbers[0]):
+            verdict = _Verdict(
+                talk, {main: _AGAIN}, {main: talk.hear(self.readers, main, turn)}, _AGAIN
+            )
+        if not verdict.sureness:
+            return self._answer(talk.after(turn, (), {}), Choice(confidence=verdict.confidence))
 
-        also, second = max(
-            ((ranking.chance(n, ALSO), n) for n in range(1, len(ranking.numbers))), default=(0, 0)
-        )
-        drop, under_way = judged[DROP] * talk.is_open(main), [*filter(talk.is_open, talk.going)]
-        if drop > 0.5 >= also and main in under_way and under_way[1:]:
-            # The ranker goes by values, and a turn that gives a request up has none.
-            now, (main, share) = talk, menu.named(said, under_way)
-        heard, sureness = {} if drop > 0.5 else {main: request}, {main: share * judged[ABOUT]}
-        if also > 0.5:
-            other = ranking.numbers[second]
-            heard[other], sureness[other] = now.hear(readers, other, turn), also
-            sureness[main] += ranking.shares[second] * judged[ABOUT]
-        about = self._in_order([*sureness], said)
-        changed, complete = listener.settle(now, turn, heard, sureness)
-        after = now.after(turn, about, changed | ({main: talk.dropped()} if drop > 0.5 else {}))
-
+        main, about = next(iter(verdict.sureness)), self._in_order([*verdict.sureness], said)
+        heard, drops = verdict.heard, [] if main in verdict.heard else [main]
+        changed, complete = self._listener.settle(verdict.talk, turn, heard, verdict.sureness)
+        after = verdict.talk.after(turn, about, changed | dict.fromkeys(drops, talk.dropped()))
         renewed = (n for n in heard if n in talk.requests)
-        undone = (n for n in talk.requests if n not in after.requests)
-        doubts = (max(chance, 1 - chance) for chance in (new, meant, also, drop))
         choice = Choice(
             functions=self._names(about),
-            confidence=sureness[main] * math.prod(doubts),
+            confidence=verdict.confidence,
             starts=self._names(n for n in renewed if heard[n].opened != talk.requests[n].opened),
-            drops=self._names([*[main] * (drop > 0.5), *undone]),
+            drops=self._names([*drops, *(n for n in talk.requests if n not in after.requests)]),
             complete=dict(zip(self._names(complete), complete.values(), strict=True)),
         )
         shares = ranking.by_head if main == ranking.numbers[0] else {main: 1.0}
         return self._answer(evolve(after, shares=shares, course=course.settled_on(main)), choice)
+
+    @property
+    def _listener(self) -> Listener:
+        return Listener(self.readers, self.readers.judges(self.chooser))
+
+    def _verdict(
+        self, talk: Talk, turn: Heard, said: Said, ranking: Ranking, course: Course
+    ) -> _Verdict:
+        readers, menu = self.readers, self.readers.menu(self.chooser)
+        main, share = ranking.numbers[0], ranking.shares[0]
+        since, meant = _mistake(talk, ranking, course)
+        now = self._listener.revised(talk, main, since, share) if meant > 0.5 else talk
+        new = ranking.chance(0, NEW) * talk.is_open(main)
+        request = now.hear(readers, main, turn, anew=new > 0.5)
+        change = Change.of(talk.requests.get(main), request)
+        logits = readers.judges(self.chooser).judge(evidence(ranking, change))
+        if self.refusals is not None and not (talk.going and said.opens_nothing):
+            logits[ABOUT] -= self.refusals.against(
+                main, said.meanings()[0], menu.likeness(said)[main]
+            )
+        about, drop = float(expit(logits[ABOUT])), float(expit(logits[DROP])) * talk.is_open(main)
+        odds = _ODDS_WITH_EXAMPLES if menu.weights[main] else _ODDS_TO_OPEN
+        is_aside = about * (1 if talk.is_open(main) else share / odds) < 1 - about
+        also, second = max(
+            ((ranking.chance(n, ALSO), n) for n in range(1, len(ranking.numbers))), default=(0, 0)
+        )
+
+        under_way = [*filter(talk.is_open, talk.going)]
+        is_missed = is_aside or (talk.is_open(main) and drop <= 0.5 and not change.gives_a_value)
+        if is_missed and also <= 0.5 and (named := self._withdrawn(turn, under_way)):
+            return _Verdict(talk, {named[0]: _SET_PHRASE}, {}, _SET_PHRASE)
+        if is_aside:
+            return _Verdict(talk, {}, {}, 1 - about)
+        if drop > 0.5 >= also and main in under_way and under_way[1:]:
+            # The ranker goes by values, and a turn that gives a request up has none.
+            now, (main, share) = talk, menu.named(said, under_way)
+        heard, sureness = {} if drop > 0.5 else {main: request}, {main: share * about}
+        if also > 0.5:
+            other = ranking.numbers[second]
+            heard[other], sureness[other] = now.hear(readers, other, turn), also
+            sureness[main] += ranking.shares[second] * about
+        doubts = (max(chance, 1 - chance) for chance in (new, meant, also, drop))
+        return _Verdict(now, sureness, heard, sureness[main] * math.prod(doubts))
+
+    def _asks_again(self, talk: Talk, turn: Heard, said: Said, number: int) -> bool:
+        """The judge takes a question about a finished call for an aside, even the very request."""
+        if number not in talk.requests or talk.is_open(number):
+            return False
+        others = {n: each for n, each in talk.requests.items() if n != number}
+        unasked = evolve(talk, requests=others, shares={})
+        verdict = self._verdict(unasked, turn, said, *self._ranked(unasked, turn, said))
+        return [*verdict.sureness] == [number] and verdict.confidence >= _BEYOND_DOUBT
+
+    def _withdrawn(self, turn: Heard, under_way: Sequence[int]) -> list[int]:
+        """Return the requests that a set phrase may give up, which the judge often misses."""
+        names = (self.readers.heads[n].purpose.partition(". ")[0] for n in under_way)
+        return [
+            n
+            for n, name in zip(under_way, names, strict=True)
+            if withdraws(turn.words.user.text, name)
+        ]
 
     def _names(self, numbers: Iterable[int]) -> tuple[str, ...]:
         return tuple(self.readers.heads[number].name for number in numbers)

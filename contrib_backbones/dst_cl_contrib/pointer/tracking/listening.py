@@ -8,8 +8,10 @@ from scipy.special import expit
 
 from dst_cl_contrib.pointer.network.chooser import Judges
 from dst_cl_contrib.pointer.network.menu import Floats
+from dst_cl_contrib.pointer.slots import Slot
 from dst_cl_contrib.pointer.tracking.readers import Readers
 from dst_cl_contrib.pointer.tracking.requests import Change, Request, Talk
+from dst_cl_contrib.pointer.tracking.spans import expected
 from dst_cl_contrib.pointer.tracking.threads import Heard
 
 _LIKELY = 0.75
@@ -44,6 +46,8 @@ class Listener:
             if left not in sureness and len(turn.words.system) > 1:
                 requests[left] = talk.hear(self.readers, left, evolve(turn, own=(True, False)))
         for number, request in requests.items():
+            if number in sureness:
+                request = self._expecting(talk, number, request, turn)
             request = talk.repeating(self.readers, number, request, turn.words)
             change = Change.of(talk.requests.get(number), request)
             chance = sureness.get(number, next(iter(sureness.values())))
@@ -72,12 +76,26 @@ class Listener:
             now = now.after(turn, [number], self.settle(now, turn, heard, {number: sureness})[0])
         return now
 
+    def _expecting(self, talk: Talk, number: int, request: Request, turn: Heard) -> Request:
+        """The judge has seen the turn without this, so no aside passes for a request by it."""
+        if request.thread is None:
+            return request
+        slots, before = (
+            self._slots(talk, number),
+            Change.of(talk.requests.get(number), request).before,
+        )
+        beliefs = expected(request.beliefs, slots, turn.words.user.text, before)
+        return evolve(request, thread=evolve(request.thread, beliefs=beliefs))
+
+    def _slots(self, talk: Talk, number: int) -> list[Slot]:
+        head = self.readers.heads[number]
+        return [head.slots[slot] for slot in head.own(talk.scope.slots)]
+
     def _rated(
         self, talk: Talk, number: int, request: Request, change: Change, sureness: float
     ) -> Request:
         """Return the request with the chance that each value which it has just taken is right."""
-        head = self.readers.heads[number]
-        slots = [head.slots[slot] for slot in head.own(talk.scope.slots)]
+        head, slots = self.readers.heads[number], self._slots(talk, number)
         taken = dict(change.taken(slots))
         chances = _chances(self.judges.rightness, [*taken.values()])
         # The turn's and the call's confidences hold all doubt about the function, and a value's

@@ -10,7 +10,7 @@ from attrs import evolve, field, frozen
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dst_cl import Scope
+from dst_cl import DONTCARE, Scope
 from dst_cl_contrib.pointer.slots import KINDS, Slot
 from dst_cl_contrib.pointer.tracking.course import Course
 from dst_cl_contrib.pointer.tracking.readers import Readers
@@ -193,6 +193,11 @@ class Change:
     def of(cls, before: Request | None, after: Request) -> Self:
         earlier = before.beliefs if before and before.opened == after.opened else ()
         return cls(earlier or [{"": 1.0}] * len(after.beliefs), after.beliefs)
+
+    @property
+    def gives_a_value(self) -> bool:
+        pairs = zip(map(likeliest, self.before), map(likeliest, self.after), strict=True)
+        return any(new not in (old, "", DONTCARE) for old, new in pairs)
 
     def effects(self) -> list[float]:
         """Return the judge's evidence."""

@@ -2,17 +2,44 @@
 
 from collections.abc import Iterator, Sequence
 
+from dst_cl import DONTCARE
 from dst_cl_contrib.pointer.english.extents import whole
+from dst_cl_contrib.pointer.english.moments import beside, pieced
 from dst_cl_contrib.pointer.slots import Slot
 from dst_cl_contrib.pointer.tracking.threads import Belief, likeliest
 from dst_cl_contrib.pointer.words import folded
+
+_ODDS_IF_REQUIRED = 4
+"""How much likelier a doubtful value is for a required slot than for another, in the corpus."""
+_PIECED = 0.8
+"""The trust in a date-time whose halves were said apart."""
 
 
 def mended(
     beliefs: Sequence[Belief], slots: Sequence[Slot], text: str, before: Sequence[str]
 ) -> tuple[Belief, ...]:
     """Return the beliefs after a turn's `text`. `before` has the values that it found, if any."""
-    return (*_uncut([*_unshared(beliefs, slots, text, before)], slots, text, before),)
+    uncut = [*_uncut([*_unshared(beliefs, slots, text, before)], slots, text, before)]
+    return (*_timed(uncut, slots, text, before),)
+
+
+def expected(
+    beliefs: Sequence[Belief], slots: Sequence[Slot], text: str, before: Sequence[Belief]
+) -> tuple[Belief, ...]:
+    """Return the beliefs after a turn, given that users seldom leave a required value out.
+
+    A head is not told which slots are required. `before` has its beliefs before the turn.
+    """
+    raised = [*beliefs]
+    for row, (old, new, slot) in enumerate(zip(before, beliefs, slots, strict=True)):
+        gains = {v: c - old.get(v, 0.0) for v, c in new.items() if v and c > old.get(v, 0.0)}
+        if slot.required and gains and not likeliest(old):
+            gained, empty = sum(gains.values()), new[""]
+            scale = (gained + empty) / (_ODDS_IF_REQUIRED * gained + empty)
+            more = {v: new[v] + gain * (_ODDS_IF_REQUIRED * scale - 1) for v, gain in gains.items()}
+            raised[row] = {**new, **more, "": empty * scale}
+    found = [*map(likeliest, beliefs)]
+    return (*raised,) if [*map(likeliest, raised)] == found else mended(raised, slots, text, found)
 
 
 def _unshared(
@@ -42,6 +69,30 @@ def _uncut(
         others = [each for n, each in enumerate(values) if n != row and slots[n].kind == slot.kind]
         others += before[row : row + 1]
         if is_new and (longer := whole(text, value, slot.kind, others)) != value:
-            chance = belief[value] + belief.get(longer, 0.0)
-            belief = {each: c for each, c in belief.items() if each != value} | {longer: chance}
+            belief = _replaced(belief, value, longer)
         yield belief
+
+
+def _timed(
+    beliefs: Sequence[Belief], slots: Sequence[Slot], text: str, before: Sequence[str]
+) -> Iterator[Belief]:
+    """A starter has learned dates and times apart, so it takes only half of a date-time."""
+    rivals = [slot for slot in slots if slot.kind in ("date", "time")]
+    for row, (belief, slot) in enumerate(zip(beliefs, slots, strict=True)):
+        value, held = likeliest(belief), "".join(before[row : row + 1])
+        if not slot.timed or slot.array or value in ("", DONTCARE):
+            yield belief
+        elif value != held and (both := beside(text, value)):
+            yield _replaced(belief, value, both)
+        # Another slot might own the other half, though a start and an end may share their day.
+        elif all(each.timed for each in rivals) and (
+            both := pieced(text, value, held, len(rivals) == 1)
+        ):
+            yield {each: c * _PIECED for each, c in _replaced(belief, value, both).items()}
+        else:
+            yield belief
+
+
+def _replaced(belief: Belief, value: str, longer: str) -> Belief:
+    chance = belief[value] + (belief.get(longer, 0.0) if longer != value else 0.0)
+    return {each: c for each, c in belief.items() if each != value} | {longer: chance}

@@ -4,7 +4,7 @@ import json
 from functools import lru_cache, reduce
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from dst_cl import Call, InputError, Schema, SlotSchema, Tracker, domain_of, load_schema
 from dst_cl.data import validator
@@ -24,6 +24,9 @@ def fit(tracker: Tracker, call: Call, definition: Definition) -> Fitted | None:
     if (given := _schema(json.dumps(definition.model_dump()))) is None:
         return None
     (domain,) = given.functions
+    # The call's dates are written already, so they only need to suit the request's layouts.
+    slots = {name: evolve(slot, layout="") for name, slot in given.slots.items()}
+    written, given = given, evolve(given, slots=slots)
     found = {name: _at(slot.path, call.arguments) for name, slot in given.slots.items()}
     values = {name: value for name, value in found.items() if value is not None}
     fitted = Invocation(call.name, given.arguments(domain, values))
@@ -33,7 +36,7 @@ def fit(tracker: Tracker, call: Call, definition: Definition) -> Fitted | None:
     if not (missing or _is_valid(fitted.arguments, definition.parameters or {})):
         return None
     own = _slots_by_path(tracker, tracker.domain_named(call.name))
-    is_covered = all(_covers(own.get(slot.path), slot) for slot in given.slots.values())
+    is_covered = all(_covers(own.get(slot.path), slot) for slot in written.slots.values())
     return Fitted(fitted, missing, is_covered)
 
 
@@ -66,4 +69,10 @@ def _slots_by_path(tracker: Tracker, domain: str) -> dict[tuple[str, ...], SlotS
 def _covers(own: SlotSchema | None, given: SlotSchema) -> bool:
     if own is None or given.type not in (own.type, "string"):
         return False
+    if given.type != "string" and _layout(own) != _layout(given):
+        return False
     return not own.allowed or bool(given.allowed and {*given.allowed} <= {*own.allowed})
+
+
+def _layout(slot: SlotSchema) -> str:
+    return slot.layout or {"date": "%Y-%m-%d", "time": "%H:%M:%S"}.get(slot.type, "")

@@ -1,0 +1,46 @@
+"""Putting a day and a time of day together, for a slot that needs both."""
+
+import re
+
+from dst_cl_contrib.pointer.english.marks import PATTERNS
+
+_PART = "(?:morning|afternoon|evening|night)"
+_ENDED = r"(?![\w:/]|[.,]\d)"
+_DAY = re.compile(rf"(?<!\w)(?:(?:{PATTERNS['date']})(?: {_PART})?|this {_PART}){_ENDED}", re.I)
+_CLOCK = re.compile(
+    rf"(?<![\w:])(?:{PATTERNS['time']}|(?<=\bat )\d\d?(?! ?[a-z]))(?: ?[ap]\.?m)?{_ENDED}", re.I
+)
+_JOINT = re.compile(r",? ?(?:at|on|for|around|about|@)? ?", re.I)
+_BOTH = re.compile(
+    "|".join(a.pattern + _JOINT.pattern + b.pattern for a, b in ((_DAY, _CLOCK), (_CLOCK, _DAY))),
+    re.I,
+)
+
+
+def beside(text: str, value: str) -> str | None:
+    """Return the one day with a time right beside it in `text` that `value` is a part of."""
+    part = re.compile(rf"(?<!\w){re.escape(value)}(?!\w)")
+    found = [each for each in _BOTH.findall(text) if part.search(each)]
+    return found[0] if len(found) == 1 == len(part.findall(text)) else None
+
+
+def pieced(text: str, value: str, held: str, alone: bool) -> str | None:
+    """Return `value` with a half that lies elsewhere in `text`, or else in what the slot `held`.
+
+    A slot that is `alone` of its kind takes any time that is said, and a new half replaces its own.
+    """
+    halves = []
+    for finder in (_DAY, _CLOCK):
+        said = finder.findall(text) if alone or (finder is _DAY and value != held) else []
+        own = [] if value == held else finder.findall(value)
+        halves.append(own or said or finder.findall(held))
+    # Any other word, as in "before Friday", could change the meaning.
+    is_plain = _JOINT.fullmatch(_CLOCK.sub("", _DAY.sub("", value)))
+    if not is_plain or any(len(each) != 1 for each in halves):
+        return None
+    (day,), (clock,) = halves
+    return (
+        None
+        if day.lower() in value.lower() and clock.lower() in value.lower()
+        else f"{day} at {clock}"
+    )
