@@ -157,3 +157,53 @@ def test_a_stream_keeps_the_fingerprint_that_stored_runs_hold():
     task = Task("f", ("f-p", "f-q"), train, schema=schema, partial_labels=True)
     stored = "d0b1a3ef85740b10f3cc047da87597d0aaf7eed49e476f5321fa3d722c4adcaf"
     assert Stream((task,)).fingerprint() == stored
+
+
+@pytest.mark.parametrize(
+    ("description", "text", "argument"),
+    [
+        ("The day, as YYYY-MM-DD", "tomorrow", "2027-03-02"),
+        ("The day, as YYYY-MM-DD", "sometime soon", None),
+        ("Date (dd.mm.yy)", "March 5", "05.03.27"),
+        ("Date, MM/DD/YYYY", "04/05/2027", "04/05/2027"),
+        ("Date, YYYYMMDD", "Friday", "20270305"),
+        ("Time in HH:MM, 24-hour", "3pm", "15:00"),
+        ("Time in HH:MM, 24-hour", "2:30", None),
+        ("Time, HH:MM:SS or HH:MM", "noon", "12:00:00"),
+        ("Time as hh:mm AM/PM", "15:30", "03:30 PM"),
+        ("Start, 'YYYY-MM-DD HH:mm:ss'", "Friday at 4 pm", "2027-03-05 16:00:00"),
+        ("Start, YYYY-MM-DDTHH:MM:SSZ", "Friday at 4 pm ET", "2027-03-05T21:00:00Z"),
+        ("Start, YYYY-MM-DDTHH:MM:SS+00:00", "Friday at 4 pm ET", "2027-03-05T16:00:00-05:00"),
+        ("The start time, in ISO 8601", "Friday at 4 pm ET", "2027-03-05T16:00:00-05:00"),
+        ("The date, in ISO format", "Friday", "2027-03-05"),
+        ("The time, e.g. 2024-01-31T09:00", "Friday at 4 pm", "2027-03-05T16:00"),
+        ("The start of the date range, YYYY-MM-DD", "Friday", "2027-03-05"),
+        ("Dates, as YYYY-MM-DD to YYYY-MM-DD", "Friday", None),
+        (
+            "Dates, as YYYY-MM-DD to YYYY-MM-DD",
+            "2027-03-01 to 2027-03-05",
+            "2027-03-01 to 2027-03-05",
+        ),
+        ("The card's expiry, MM/YY", "March", None),
+        ("The card's expiry, MM/YY", "03/29", "03/29"),
+        ("The duration, HH:MM", "3pm", None),
+        ("Sent at, YYYY-MM-DD HH:MM in UTC", "Friday at 4 pm", None),
+        ("The day of the visit", "Friday", "Friday"),
+        ("The country, by ISO 3166", "US", "US"),
+    ],
+)
+def test_a_description_may_ask_for_a_layout(description, text, argument):
+    schema = defined(holding("x", x=TEXT | {"description": description}))
+    assert call(schema, {"x": text}) == (({"x": argument}, []) if argument else ({}, ["x"]))
+
+
+def test_a_layout_is_of_arguments_alone_and_is_stored():
+    days = {"type": "array", "items": TEXT, "description": "Each as DD/MM/YYYY"}
+    time = TEXT | {"description": "HH:MM", "pattern": "^1.:..$"}
+    layout = TEXT | {"description": "Such as DD/MM/YYYY"}
+    schema = defined(holding(days=days, time=time, date_format=layout))
+    schema = converter.structure(converter.unstructure(schema), Schema)
+    state = {"days": "today, Friday", "time": "3 pm", "date_format": "long"}
+    assert call(schema, state)[0] == state | {"days": ["01/03/2027", "05/03/2027"], "time": "15:00"}
+    assert schema.typed({"f-days": "Friday", "f-time": "9 am"}, PARSE) == {"f-days": ["2027-03-05"]}
+    assert schema.slot("f-time").identity()["type"] == "string"

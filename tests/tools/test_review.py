@@ -47,6 +47,23 @@ def test_evaluate_scores_functions_calls_and_thresholds(write_lines):
     assert rows[0.9] == (0, None, 0, None)  # It cannot know that it has missed no value.
 
 
+def test_evaluate_counts_calls_that_come_before_the_logs_own(write_lines, caplog):
+    def log(*answers):
+        said = ({"role": "user", "content": text} for text in (READY, "Ann"))
+        pairs = zip(said, answers, strict=False)
+        return {"messages": [m for user, a in pairs for m in (user, {"role": "assistant", **a})]}
+
+    def calling(name):
+        return {"function_call": {"name": name, "arguments": '{"part": "bell", "day": "friday"}'}}
+
+    logs = [log({"content": "Your name?"}, calling("book-Repair")), log(calling("sell"))]
+    logs.append(log(calling("book-Repair") | {"weight": 0}, {"content": "Thanks."}))
+    scores = dst_cl.evaluate(tracker_of(Literal), write_lines("logs.jsonl", logs)).calls
+    counts = {each.confidence: each.unscored_calls for each in scores.thresholds}
+    assert (counts[0.5], counts[0.9]) == (2, 0)
+    assert "Calls of sell are not read" in caplog.text
+
+
 def test_evaluate_and_predict_print_calls(cli, model, write_lines):
     data = write_lines("data.jsonl", [{"text": READY, "function": "book-Repair"}])
     printed = json.loads(cli("evaluate", model, data, "--json").stdout)

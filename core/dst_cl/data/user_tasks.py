@@ -50,7 +50,9 @@ def prepare_task(task: Task, earlier: Sequence[Task | LearnedTask]) -> Task:
         unlabelled = [slot for slot in unlabelled if slot not in taught]
     if unlabelled and task.has_values:
         logger.warning(
-            "'%s' never fills %s, so they are not retrained.", task.name, ", ".join(unlabelled)
+            "'%s' never fills %s, which it therefore does not teach.",
+            task.name,
+            ", ".join(unlabelled),
         )
     slots = tuple(sorted(own | related))
 

@@ -34,6 +34,10 @@ class Format(Component, ABC):
     def read(self, source: "Source") -> Iterable[Dialogue]:
         """Return the source's dialogues, without opening files that hold only other splits."""
 
+    def definitions(self, source: "Source") -> Schema:
+        """Return what the data itself defines of the functions that `source.schema` lacks."""
+        return Schema()
+
 
 @frozen
 class Source:
@@ -70,14 +74,19 @@ class Source:
             raise InputError(f"{self.path}: no such file or folder.")
         return self.path
 
-    def read(self) -> Iterator[Dialogue]:
-        """Yield the dialogues at `path`, in whichever registered format it has."""
+    def reader(self) -> Format:
+        """Return whichever registered format `path` has."""
         path = self.existing_path()
         formats = sorted(self.formats, key=lambda format: format.generic)
         reader = next((format for format in formats if format.recognizes(path)), None)
         if reader is None:
             known = ", ".join(format.name for format in self.formats)
             raise InputError(f"{path}: its name is that of no known format. Known: {known}.")
+        return reader
+
+    def read(self) -> Iterator[Dialogue]:
+        """Yield the dialogues at `path`."""
+        reader, path = self.reader(), self.existing_path()
         ids: set[str] = set()
         for dialogue in reader.read(self):
             dialogue = conformed(_first_with_its_id(dialogue, ids, path), self.schema, self.slots)

@@ -41,18 +41,46 @@ class _Exchange:
 
 def with_chat_logs(records: Iterable[tuple[str, Any]], known: Known) -> Iterator[tuple[str, Any]]:
     """Rewrite each record that holds messages in the project's layout. Others pass unchanged."""
+    ignored: set[str] = set()
     for number, (where, record) in enumerate(records, 1):
-        if isinstance(record, dict) and "turns" not in record and record.keys() & _MESSAGES:
+        if _is_log(record):
             with reading(where, "a chat log"):
-                turns = _turns(record, known, where)
+                exchanges = _exchanges(map(read_message, _messages(record)))
+                turns = _turns(record, exchanges, known, where)
+            ignored |= {name for name in _call_names(exchanges) if not known.domain(name)}
             if not turns:  # The user left before saying anything.
                 continue
             record = {"id": number, **record, "turns": turns}
         yield where, record
+    if ignored and known.labelled:
+        logger.warning(
+            "Calls of %s are not read: no such function is known.", ", ".join(sorted(ignored))
+        )
 
 
-def _turns(record: Json, known: Known, where: str) -> list[dict[str, Any]]:
-    exchanges = _exchanges(map(read_message, _messages(record)))
+def new_tools(records: Iterable[tuple[str, Any]], known: Known) -> list[Json]:
+    """Return the logs' latest definition of each function that they call and that is not known."""
+    tools: dict[str, Json] = {}
+    for where, record in records:
+        if _is_log(record):
+            with reading(where, "a chat log"):
+                called = _call_names(_exchanges(map(read_message, _messages(record))))
+            own = (each for each in _named(_tools(record)) if each["name"] in called)
+            tools |= {known.spelled(each["name"]): each for each in own}
+    return [tool for domain, tool in tools.items() if domain not in known.domains]
+
+
+def _is_log(record: Any) -> bool:
+    return isinstance(record, dict) and "turns" not in record and bool(record.keys() & _MESSAGES)
+
+
+def _call_names(exchanges: Iterable[_Exchange]) -> set[str]:
+    return {call.name for each in exchanges for call in each.calls if call.name}
+
+
+def _turns(
+    record: Json, exchanges: list[_Exchange], known: Known, where: str
+) -> list[dict[str, Any]]:
     turns = [_turn(each, known, where) for each in exchanges]
     for earlier, turn in zip(exchanges, turns[1:], strict=False):
         # A call that may not be learned from was made all the same.
@@ -125,17 +153,22 @@ def _idle(exchanges: list[_Exchange]) -> slice:
 
 def _offers_all(record: Json, exchanges: list[_Exchange], known: Known) -> bool:
     """Return whether the assistant could call every function, and so chose to call none."""
-    if record.get("tool_choice") == "none":
+    if (choice := record.get("tool_choice")) in ("none", {"type": "none"}):
         return False
-    if not (tools := record.get("tools") or record.get("functions") or record.get("toolConfig")):
+    if not (tools := _tools(record)):
         return any(each.calls for each in exchanges)
-    return known.domains <= {*map(known.spelled, _names(tools))}
+    offered, allowed = ({known.spelled(t["name"]) for t in _named(e)} for e in (tools, choice))
+    return known.domains | offered <= (allowed or offered)
 
 
-def _names(tools: Any) -> Iterator[str]:
-    """Yield the name of each tool, however its provider wraps it."""
+def _tools(record: Json) -> Any:
+    return record.get("tools") or record.get("functions") or record.get("toolConfig")
+
+
+def _named(tools: Any) -> Iterator[Json]:
+    """Yield each tool, however its provider wraps it."""
     if isinstance(tools, dict) and isinstance(tools.get("name"), str):
-        yield tools["name"]
+        yield tools
     elif isinstance(tools, dict | list):
         for each in tools.values() if isinstance(tools, dict) else tools:
-            yield from _names(each)
+            yield from _named(each)

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from dst_cl import Dialogue, Format, InputError, Source
+from dst_cl import Dialogue, Format, InputError, Schema, Source
 from dst_cl_plugins.formats import convlab
-from dst_cl_plugins.formats.chat import with_chat_logs
+from dst_cl_plugins.formats.chat import new_tools, with_chat_logs
 from dst_cl_plugins.formats.examples import with_examples
 from dst_cl_plugins.formats.known import Known
 from dst_cl_plugins.formats.names import suffix_of
 from dst_cl_plugins.formats.records import read_records
+from dst_cl_plugins.schemas.tools import ToolDefinitions
 
 _PARTS_OF_DATA_SETS = {"services": "SGD or MultiWOZ 2.2", "dialogue_idx": "TRADE's MultiWOZ"}
 
@@ -28,6 +29,11 @@ class JsonLines(Format):
         known, given = Known(source), read_records(source.existing_path(), source.encoding)
         records = with_chat_logs(with_examples(given, known), known)
         return source.parse((where, _own(record, where, source)) for where, record in records)
+
+    def definitions(self, source: Source) -> Schema:
+        records = read_records(source.existing_path(), source.encoding)
+        tools = new_tools(records, Known(source))
+        return (ToolDefinitions().parse(tools) if tools else None) or Schema()
 
 
 def _own(record: Any, where: str, source: Source) -> Any:

@@ -37,7 +37,8 @@ def with_layout(slot: SlotSchema) -> SlotSchema:
         return slot
     first, kinds = layouts[0], {*map(_kind, layouts)}
     is_span = named[:1] == named[1:2] != [] or (
-        _SPAN.search(slot.description) and not _AN_END.search(slot.path[-1])
+        _SPAN.search(slot.description)
+        and not _AN_END.search(f"{slot.path[-1]} {slot.description[:12]}")
     )
     is_shifted = "UTC" in slot.description and "%M" in first and first[-1] not in "Zz"
     if len(kinds) > 1 or kinds == {"string"} or is_span or is_shifted:

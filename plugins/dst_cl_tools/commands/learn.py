@@ -74,8 +74,8 @@ def _print_comparisons(
             {"comparisons": [*map(asdict, comparisons)], "functions": [*map(asdict, functions)]}
         )
         return
-    if comparisons:
-        _print_tasks(comparisons)
+    if scored := [each for each in comparisons if each.dialogues]:
+        _print_tasks(scored)
     if fallen := [each for each in functions if each.after < each.before]:
         print_table(
             ["function", "lost turns to", "dialogues", "% before", "% after", "gate"],

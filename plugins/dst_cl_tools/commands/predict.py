@@ -48,8 +48,9 @@ def evaluate(as_json: bool, errors: int, device: str | None, **arguments: Any) -
         [[result.split, result.dialogues, scores.turns, *of_states, *of_calls]],
     )
     click.echo()
+    columns = ["confidence from", "% of turns answered", "% right", "% with a call made", "% right"]
     print_table(
-        ["confidence from", "% of turns answered", "% right", "% with a call made", "% right"],
+        [*columns, "unscored calls"],
         [[f"{each.confidence:g}", *astuple(each)[1:]] for each in calls.thresholds],
     )
     if scores.ece is not None:

@@ -5,7 +5,7 @@ from itertools import islice
 
 from attrs import frozen
 
-from dst_cl import Dialogue, Prediction, Tracker, domain_of
+from dst_cl import Call, Dialogue, Prediction, Tracker, domain_of
 from dst_cl.evaluation import compared_states, judge, matched, right_functions
 
 THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -13,7 +13,7 @@ THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 @frozen(kw_only=True)
 class Threshold:
-    """What a tracker would do alone at a least confidence. All are percentages."""
+    """What a tracker would do alone at a least confidence. All but the last are percentages."""
 
     confidence: float
     answered: float | None
@@ -23,6 +23,8 @@ class Threshold:
     called: float | None
     """The turns that also leave their function a ready call whose confidence reaches it."""
     called_right: float | None
+    unscored_calls: int = 0
+    """The unlabelled turns in which it would call, though the data has no call there."""
 
 
 @frozen(kw_only=True)
@@ -40,6 +42,7 @@ class CallScores:
 
 @frozen(kw_only=True)
 class _Outcome:
+    is_scored: bool
     is_request: bool
     has_arguments: bool
     function: bool
@@ -60,11 +63,12 @@ def score_calls(
         for each in dialogues
         for outcome in _outcomes(tracker, each, islice(remaining, len(each.turns)))
     ]
-    requests = [each for each in outcomes if each.is_request]
+    scored = [each for each in outcomes if each.is_scored]
+    requests = [each for each in scored if each.is_request]
     return CallScores(
         function=_percent([each.function for each in requests]),
         call=_percent([each.call for each in requests if each.has_arguments]),
-        declined=_percent([each.function for each in outcomes if not each.is_request]),
+        declined=_percent([each.function for each in scored if not each.is_request]),
         thresholds=tuple(_threshold(outcomes, least) for least in THRESHOLDS),
     )
 
@@ -75,7 +79,9 @@ def _outcomes(
     domains = {name: domain for domain, name in tracker.functions.items()}
     with_slots = {*map(domain_of, tracker.slots)}
     rights, before = right_functions(dialogue, tracker.tasks), dict[str, object]()
-    for turn, right, made in zip(dialogue.turns, rights, predictions, strict=True):
+    ends = [*(bool(turn.finished) for turn in dialogue.turns[1:]), False]
+    calls: Sequence[Call] = ()
+    for turn, right, made, ended in zip(dialogue.turns, rights, predictions, ends, strict=False):
         predicted, gold = compared_states(made.state, turn, dialogue, tracker.protocol)
         judged = judge(predicted, matched(gold, tracker.protocol))
         wrong = {slot for slot, outcome in judged.items() if outcome != "correct"}
@@ -83,26 +89,31 @@ def _outcomes(
         function = domains.get(made.function or "")
         own = [each for each in made.calls if each.name == made.function]
         ready = own[-1].confidence if own and own[-1].status == "ready" else 0.0
-        if right:
+        is_new = [each.arguments for each in made.calls] != [each.arguments for each in calls]
+        if right or (is_new and not ended):
+            wanted = right[0] if right else None
             yield _Outcome(
-                is_request=right[0] is not None,
-                has_arguments=turn.labels(right[0] or "") or right[0] not in with_slots,
+                is_scored=bool(right),
+                is_request=wanted is not None,
+                has_arguments=turn.labels(wanted or "") or wanted not in with_slots,
                 function=function in right,
                 turn=function in right and all(after[s] == before.get(s) for s in wrong),
                 call=function in right and not any(domain_of(s) in ("", function) for s in wrong),
                 turn_confidence=made.turn_confidence,
                 call_confidence=min(ready, made.turn_confidence),
             )
-        before = {**after}
+        before, calls = {**after}, made.calls
 
 
-def _threshold(outcomes: Sequence[_Outcome], least: float) -> Threshold:
+def _threshold(every: Sequence[_Outcome], least: float) -> Threshold:
+    outcomes = [each for each in every if each.is_scored]
     return Threshold(
         confidence=least,
         answered=_percent([each.turn_confidence >= least for each in outcomes]),
         answered_right=_percent([each.turn for each in outcomes if each.turn_confidence >= least]),
         called=_percent([each.call_confidence >= least for each in outcomes]),
         called_right=_percent([each.call for each in outcomes if each.call_confidence >= least]),
+        unscored_calls=sum(not each.is_scored and each.call_confidence >= least for each in every),
     )
 
 

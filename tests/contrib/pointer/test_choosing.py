@@ -10,10 +10,11 @@ from attrs import astuple
 import dst_cl
 from dst_cl import Tracker
 from dst_cl_contrib.pointer.english.sameness import says_same
+from dst_cl_contrib.pointer.english.withdrawals import withdraws
 from dst_cl_contrib.pointer.network.chooser import CANDIDATE
 from dst_cl_contrib.pointer.slots import Slot
 from dst_cl_contrib.pointer.tracking.repeats import named_as_same
-from dst_cl_contrib.pointer.tracking.spans import mended
+from dst_cl_contrib.pointer.tracking.spans import expected, mended
 from support import ROOT
 
 REPAIR, FLOWERS = (
@@ -174,11 +175,9 @@ def test_tracking_hears_and_weighs_as_training_does(tracker):
 @pytest.mark.parametrize(
     "user",
     [
-        "oh never mind, I'll buy them somewhere else",
-        pytest.param(
-            "Actually, forget the flowers",
-            marks=pytest.mark.xfail(reason="It empties some slots, and is unsure of the turn."),
-        ),
+        *("oh never mind, I'll buy them somewhere else", "Actually, forget the flowers"),
+        *("never mind", "cancel that", "nvm"),
+        pytest.param("I changed my mind", marks=pytest.mark.xfail(reason="It is no set phrase.")),
     ],
 )
 def test_a_request_is_dropped(tracker, user):
@@ -186,16 +185,25 @@ def test_a_request_is_dropped(tracker, user):
     assert ([call.status for call in conversation.calls], conversation.state) == (["dropped"], {})
 
 
-MISSED = pytest.mark.xfail(reason="From definitions alone it drops neither, and is unsure.")
+@pytest.mark.parametrize("user", ["never mind the day", "Forget that, make it roses"])
+def test_a_correction_drops_nothing(tracker, user):
+    assert [call.status for call in talk(tracker, SEND, user).calls] == ["ready"]
+
+
+def test_cancel_that_does_not_give_up_a_cancellation():
+    assert withdraws("Yes? Cancel that", "book flight") is False
+    assert withdraws("Cancel that.", "book flight") is True
+    assert withdraws("Cancel that.", "cancel flight") is False
+    assert withdraws("never mind", "cancel flight") is True
 
 
 @pytest.mark.parametrize(
     ("before", "user", "named"),
     [
         ((FIX, SEND), "never mind the repair", "repair"),
-        pytest.param((SEND, FIX), "never mind the repair", "repair", marks=MISSED),
-        pytest.param((FIX, SEND), "cancel the flowers", "flowers", marks=MISSED),
-        pytest.param((SEND, FIX), "cancel the flowers", "flowers", marks=MISSED),
+        ((SEND, FIX), "never mind the repair", "repair"),
+        ((FIX, SEND), "cancel the flowers", "flowers"),
+        ((SEND, FIX), "cancel the flowers", "flowers"),
     ],
 )
 def test_of_two_requests_the_one_that_is_named_is_dropped(tracker, before, user, named):
@@ -219,6 +227,63 @@ def test_words_that_two_slots_want_are_sure_in_neither():
     winner, loser = mended(beliefs, [Slot(name="from"), Slot(name="to")], "after 5", ["", ""])
     assert winner["5"] == pytest.approx(0.83, abs=0.01)
     assert loser["5"] < loser[""]
+
+
+def test_a_doubtful_value_is_likelier_for_a_required_slot():
+    slots = [Slot(name="to", required=True), Slot(name="via"), Slot(name="from", required=True)]
+    before = [{"": 1.0}, {"": 1.0}, {"": 0.0, "Oban": 1.0}]
+    heard = [{"": 0.75, "Mull": 0.25}, {"": 0.75, "Iona": 0.25}, {"": 0.0, "Oban": 0.7, "Ayr": 0.3}]
+    required, *others = expected(heard, slots, "Ayr, Mull, Iona", before)
+    assert required == pytest.approx({"": 3 / 7, "Mull": 4 / 7})
+    assert others == heard[1:]
+
+
+@pytest.mark.parametrize(
+    ("turns", "moment"),
+    [
+        (["A shuttle tomorrow at 8am please"], "2027-03-02T08:00"),
+        (["shuttle at 5 pm on the 9th"], "2027-03-09T17:00"),
+        (["On Friday I need a shuttle, at 7 pm"], "2027-03-05T19:00"),
+        (["I need the shuttle on Friday", "4:30 pm"], "2027-03-05T16:30"),
+        (["A shuttle tomorrow at 8am please", "make it 9:30 am"], "2027-03-02T09:30"),
+        (["A shuttle tomorrow at 8am please", "actually Saturday"], "2027-03-06T08:00"),
+        (["A shuttle tomorrow at 8am or 9am"], None),
+        (["A shuttle tomorrow, at 8am or 9am"], None),
+    ],
+)
+def test_a_date_time_gets_both_its_halves(turns, moment):
+    when = {"type": "string", "description": "When to pick up, as YYYY-MM-DDTHH:MM"}
+    shuttle = {"name": "book_shuttle", "parameters": {"properties": {"pickup_at": when}}}
+    (call,) = talk(Tracker.from_tools([shuttle]), *turns).calls
+    assert call.arguments.get("pickup_at") == moment
+
+
+def test_a_question_that_was_answered_may_be_asked_again():
+    hours = {"name": "opening_hours", "description": "Tell the opening hours"}
+    conversation = talk(Tracker.from_tools([REPAIR, hours]), "What are your opening hours?")
+    conversation.finish("opening_hours")
+    for turn in ("Thanks!", "What are your opening hours?"):
+        conversation.feed(turn)
+    assert [call.status for call in conversation.calls] == ["done", "ready"]
+
+
+def test_examples_for_no_function_teach_what_to_decline(write_lines):
+    def learned(name, earlier, function=None, **more):
+        data = write_lines("d.jsonl", [{"text": asked, "function": function}])
+        dst_cl.learn(data, from_model=earlier, out=name, progress=False, **more)
+        return Tracker.load(name)
+
+    asked, like = "Send a dozen plastic roses to my office", "send plastic roses to my office"
+    Tracker.from_tools([REPAIR, FLOWERS]).save("first")
+    assert talk(Tracker.load("first"), like).function == "flowers"
+    taught = learned("second", "first")
+    assert [talk(taught, each).function for each in (asked, like, SEND)] == [None, None, "flowers"]
+    assert talk(learned("third", "second", "flowers"), like).function == "flowers"
+
+    plastic = {"name": "plastic_roses", "description": "Send plastic roses to an office"}
+    schema = write_lines("plastic.json", [[plastic]])
+    dst_cl.learn(schema=schema, from_model="second", out="fourth", max_forgetting=100)
+    assert talk(Tracker.load("fourth"), like).function == "plastic_roses"
 
 
 def test_a_slot_that_its_dialogues_never_fill_is_not_sure(write_lines):

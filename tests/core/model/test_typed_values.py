@@ -207,6 +207,31 @@ def test_learning_from_logs_counts_the_labels_that_the_text_lacks(
     )
 
 
+def test_a_later_log_defines_the_new_functions_that_it_calls(learn, tools, write_lines):
+    day = {"type": "string", "format": "date"}
+    offered = [
+        {"name": name, "parameters": {"properties": {"day": day}}} for name in ("sail", "row")
+    ]
+    offered.append({"name": "weather", "parameters": {"properties": {"town": day}}})
+    said = [{"role": "user", "content": "Sail on May 20th"}, call("sail", day="2027-05-20")]
+    said += [{"role": "user", "content": "And in Oban?"}, call("weather", town="Oban")]
+    learn(schema=tools)
+    logs = write_lines("logs.jsonl", [{"messages": said, "tools": offered}])
+    schema = learn(logs, from_model="model", out="later", max_forgetting=100).schema
+    assert (schema.slot("sail-day").type, schema.slot("weather-town").type) == ("date", "string")
+    assert "row" not in schema.functions
+
+
+def test_a_label_in_its_slots_layout_is_found_in_the_text(read):
+    day = {"type": "string", "description": "As DD/MM/YYYY"}
+    Path("day.json").write_text(
+        json.dumps([{"name": "f", "parameters": {"properties": {"day": day}}}])
+    )
+    said = [{"role": "user", "content": "On May 4th"}, call("f", day="04/05/2027")]
+    (log,) = read({"messages": said}, schema="day.json")
+    assert log.turns[0].state["f-day"] == ("May 4th", "2027-05-04", "04/05/2027")
+
+
 def test_two_spellings_of_a_number_are_not_taken_for_a_list(learn, tools, write_lines, caplog):
     def warns(slot, user, label):
         caplog.clear()

@@ -126,6 +126,7 @@ def test_a_call_that_was_cut_off_costs_only_its_label(read, caplog):
 
 THANKS = [user("Thanks."), assistant("You are welcome.")]
 TOOLS = [{"type": "function", "function": {"name": "ferry"}}]
+TAXI = {"type": "function", "function": {"name": "taxi"}}
 
 
 def test_a_turn_is_about_the_function_that_was_called_after_it(read):
@@ -140,6 +141,9 @@ def test_a_turn_is_about_the_function_that_was_called_after_it(read):
         ([assistant("I only book taxis.")], {"tools": TOOLS}, None),
         ([assistant("I only book taxis.")], {}, ""),
         ([assistant("I only book taxis.")], {"tools": TOOLS, "tool_choice": "none"}, ""),
+        ([assistant("I cannot.")], {"tools": TOOLS, "tool_choice": {"type": "none"}}, ""),
+        ([assistant("I cannot.")], {"tools": TOOLS, "tool_choice": {"type": "auto"}}, None),
+        ([assistant("I cannot.")], {"tools": [*TOOLS, TAXI], "tool_choice": TAXI}, ""),
         ([assistant("I only book taxis.", weight=0)], {"tools": TOOLS}, ""),
         ([assistant(QUESTION)], {"tools": TOOLS}, ""),
         ([assistant("Please name the port.")], {"tools": TOOLS}, ""),

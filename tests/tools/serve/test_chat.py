@@ -80,6 +80,9 @@ def test_several_calls_come_together_or_one_by_one(ask, stream):
         ([READY, *called("a_tool_of_old")], "result"),
         ([READY, *called("book", day="2027-03-05", doctor="LEE", room=None), READY], "done"),
         ([*called("book", **BOOKED[1]), READY], "done"),
+        ([READY, *called("book", day="2027-03-05", doctor="Dr Lee"), READY], "unsure"),
+        *(([READY, assistant(QUESTION), no], "dropped") for no in ("No thanks", "no, don't!")),
+        ([READY, assistant(QUESTION), "No, the other one"], "unsure"),
         (["book doctor=Lee", *called("book", **BOOKED[1]), "book day=2027-03-09"], "incomplete"),
         ([READY, assistant("Certainly, I")], "unreadable"),
         ([READY + " " * 10_000], "unreadable"),
@@ -118,6 +121,10 @@ def test_an_unsure_call_is_made_once_the_user_confirms_it(ask, answer, calls):
     assert ask(*messages, *reply.with_results).calls == []
 
 
+def test_no_yes_makes_a_call_with_words_for_a_date(ask):
+    assert ask(READY, assistant(QUESTION), "Yes", **book(doctor=DAY)).calls == []
+
+
 def named(name):
     return {"type": "function", "function": {"name": name}}
 
@@ -151,6 +158,8 @@ def book(required=("day", "doctor"), **changes):
         (book(doctor=None, required=["day"]), "other_definition"),
         (book(doctor=COUNT), "other_definition"),
         (book(doctor=DAY), "other_definition"),
+        (book(day=TEXT | {"description": "As YYYY-MM-DD"}), "call"),
+        (book(day=TEXT | {"description": "As DD/MM/YYYY"}), "other_definition"),
         (book(doctor=TEXT | {"minLength": 4}), "other_definition"),
         (book(doctor={"enum": ["Kim"]}), "other_definition"),
         (book(doctor={"$ref": "#/nothing"}), "other_definition"),

@@ -1,7 +1,9 @@
 """Putting a day and a time of day together, for a slot that needs both."""
 
 import re
+from collections.abc import Collection
 
+from dst_cl_contrib.pointer.english.extents import whole
 from dst_cl_contrib.pointer.english.marks import PATTERNS
 
 _PART = "(?:morning|afternoon|evening|night)"
@@ -10,6 +12,7 @@ _DAY = re.compile(rf"(?<!\w)(?:(?:{PATTERNS['date']})(?: {_PART})?|this {_PART})
 _CLOCK = re.compile(
     rf"(?<![\w:])(?:{PATTERNS['time']}|(?<=\bat )\d\d?(?! ?[a-z]))(?: ?[ap]\.?m)?{_ENDED}", re.I
 )
+_HALVES = {"date": _DAY, "time": _CLOCK}
 _JOINT = re.compile(r",? ?(?:at|on|for|around|about|@)? ?", re.I)
 _BOTH = re.compile(
     "|".join(a.pattern + _JOINT.pattern + b.pattern for a, b in ((_DAY, _CLOCK), (_CLOCK, _DAY))),
@@ -30,7 +33,7 @@ def pieced(text: str, value: str, held: str, alone: bool) -> str | None:
     A slot that is `alone` of its kind takes any time that is said, and a new half replaces its own.
     """
     halves = []
-    for finder in (_DAY, _CLOCK):
+    for finder in _HALVES.values():
         said = finder.findall(text) if alone or (finder is _DAY and value != held) else []
         own = [] if value == held else finder.findall(value)
         halves.append(own or said or finder.findall(held))
@@ -44,3 +47,9 @@ def pieced(text: str, value: str, held: str, alone: bool) -> str | None:
         if day.lower() in value.lower() and clock.lower() in value.lower()
         else f"{day} at {clock}"
     )
+
+
+def is_settled(text: str, moment: str, others: Collection[str]) -> bool:
+    """Return False if a half is one end of a range or a choice that `others` have no part in."""
+    halves = ((half, kind) for kind, finder in _HALVES.items() for half in finder.findall(moment))
+    return all(whole(text, half, kind, others) == half for half, kind in halves)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from dst_cl import DONTCARE
 from dst_cl_contrib.pointer.english.extents import whole
-from dst_cl_contrib.pointer.english.moments import beside, pieced
+from dst_cl_contrib.pointer.english.moments import beside, is_settled, pieced
 from dst_cl_contrib.pointer.slots import Slot
 from dst_cl_contrib.pointer.tracking.threads import Belief, likeliest
 from dst_cl_contrib.pointer.words import folded
@@ -77,20 +77,20 @@ def _timed(
     beliefs: Sequence[Belief], slots: Sequence[Slot], text: str, before: Sequence[str]
 ) -> Iterator[Belief]:
     """A starter has learned dates and times apart, so it takes only half of a date-time."""
-    rivals = [slot for slot in slots if slot.kind in ("date", "time")]
-    for row, (belief, slot) in enumerate(zip(beliefs, slots, strict=True)):
-        value, held = likeliest(belief), "".join(before[row : row + 1])
-        if not slot.timed or slot.array or value in ("", DONTCARE):
-            yield belief
-        elif value != held and (both := beside(text, value)):
-            yield _replaced(belief, value, both)
-        # Another slot might own the other half, though a start and an end may share their day.
-        elif all(each.timed for each in rivals) and (
-            both := pieced(text, value, held, len(rivals) == 1)
-        ):
-            yield {each: c * _PIECED for each, c in _replaced(belief, value, both).items()}
-        else:
-            yield belief
+    rivals, values = (
+        [each for each in slots if each.kind in ("date", "time")],
+        [*map(likeliest, beliefs)],
+    )
+    for row, (belief, value, slot) in enumerate(zip(beliefs, values, slots, strict=True)):
+        both, held, trust = None, "".join(before[row : row + 1]), 1.0
+        if slot.timed and not slot.array and value not in ("", DONTCARE):
+            both = beside(text, value) if value != held else None
+            # Another slot might own the other half, though a start and an end may share their day.
+            if not both and all(each.timed for each in rivals):
+                both, trust = pieced(text, value, held, len(rivals) == 1), _PIECED
+        if both and is_settled(text, both, [*values[:row], *values[row + 1 :], held]):
+            belief = {each: c * trust for each, c in _replaced(belief, value, both).items()}
+        yield belief
 
 
 def _replaced(belief: Belief, value: str, longer: str) -> Belief:

@@ -128,6 +128,8 @@ def learn(
         reading = table_layer({key: [*getattr(plan.settings, key)] for key in TABLE_OPTIONS})
         # Errors name the file as the user did, where the plan has made its path absolute.
         origin = evolve(plan.source(slots, known), path=Path(data).expanduser() if data else None)
+        if data and known.functions and not plan.settings.schema:
+            origin = evolve(origin, schema=known.merged(origin.reader().definitions(origin)))
         inspectors = registry.instances("inspector")
         groups = origin.tasks() if data else {}
         described = described_tasks(origin.schema, known, groups)
@@ -210,8 +212,8 @@ def _learn_tasks(
             new.append((task, correct(task.dev) if len(added) < len(task.slots) else None))
         functions = sorted({*task.functions} - {*tracker.functions})
         observer.note(
-            f"{task.name}: {len(task.train)} dialogues to train on, and {len(task.dev)} kept out "
-            f"for scoring. New {'slots' if task.slots else 'functions'}: "
+            f"{task.name}: training on {len(task.train)} of its dialogues, with {len(task.dev)} "
+            f"kept out for scoring. New {'slots' if task.slots else 'functions'}: "
             f"{', '.join(added if task.slots else functions) or 'none'}."
         )
         observer.task_started(task.name, number, len(tasks))

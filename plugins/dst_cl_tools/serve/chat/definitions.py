@@ -1,6 +1,7 @@
 """Fitting the tracker's call to a request's own definition, which may differ from the model's."""
 
 import json
+import re
 from functools import lru_cache, reduce
 from typing import Any
 
@@ -9,6 +10,8 @@ from attrs import evolve, frozen
 from dst_cl import Call, InputError, Schema, SlotSchema, Tracker, domain_of, load_schema
 from dst_cl.data import validator
 from dst_cl_tools.serve.chat.protocol import Definition, Invocation
+
+_ISO = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d")
 
 
 @frozen
@@ -35,6 +38,8 @@ def fit(tracker: Tracker, call: Call, definition: Definition) -> Fitted | None:
         return None
     if not (missing or _is_valid(fitted.arguments, definition.parameters or {})):
         return None
+    if not all(_is_typed(written.slots[name], value) for name, value in values.items()):
+        return None
     own = _slots_by_path(tracker, tracker.domain_named(call.name))
     is_covered = all(_covers(own.get(slot.path), slot) for slot in written.slots.values())
     return Fitted(fitted, missing, is_covered)
@@ -59,6 +64,13 @@ def _is_valid(arguments: Any, parameters: dict[str, Any]) -> bool:
         return validator(parameters)(arguments)
     except Exception:  # jsonschema raises all kinds of error for a faulty schema.
         return False
+
+
+def _is_typed(slot: SlotSchema, value: Any) -> bool:
+    """JSON Schema's validators pass any text for a date, as from a model that knows no better."""
+    texts = value if isinstance(value, list) else [value]
+    fits = slot.in_iso if slot.layout else _ISO.match
+    return slot.type not in ("date", "time", "date-time") or all(map(fits, map(str, texts)))
 
 
 def _slots_by_path(tracker: Tracker, domain: str) -> dict[tuple[str, ...], SlotSchema]:

@@ -20,6 +20,11 @@ _YES = re.compile(
     r"|do it|correct|that(?:['\u2019]s| is) (?:right|correct)))*[ .!]*",
     re.IGNORECASE,
 )
+_NO = re.compile(
+    r"(?:please\W+)?(?:(?:no|nope|nah|n|stop|(?:do not|don['\u2019]?t)(?: do (?:it|that))?)\b"
+    r"[ ,.!]*)+(?:(?:thanks|thank you|please)[ .!]*)?",
+    re.IGNORECASE,
+)
 
 
 @frozen
@@ -32,6 +37,7 @@ class Verdict:
 
 _AFTER_A_RESULT = Verdict("result", "I have passed that on.")
 _DONE = Verdict("done", "I have passed that on already.")
+_DROPPED = Verdict("dropped", "All right, I will not do that.")
 
 
 @frozen(kw_only=True)
@@ -73,6 +79,8 @@ class Judge:
         }
         if asked and agrees:  # The user has seen these very arguments.
             return [self._unless_done(call) for call in asked.values()]
+        if asked and _NO.fullmatch(turn.user.strip()):
+            return [_DROPPED]
 
         calls = talk.calls
         changed = {
@@ -89,6 +97,7 @@ class Judge:
 
         early = talk.retimed([self.earliest[0], *self.earliest]).calls if self.earliest else calls
         is_clear = talk.turn_confidence >= self.min_confidence and not talk.truncated
+        done = [(each.name, each.arguments) for each in calls if each.status == "done"]
         verdicts = []
         for place in places:
             call = calls[place]
@@ -96,6 +105,8 @@ class Judge:
                 is_clear
                 and call.confidence >= self.min_confidence
                 and call.arguments == early[place].arguments
+                # Whoever made this call before may have spelled its arguments otherwise.
+                and (call.name, call.arguments) not in done
                 # A call that was ready before was not made, so "no" or a question must not make it.
                 and (place in changed or agrees)
             )
@@ -106,7 +117,7 @@ class Judge:
         if call.name not in self.tools:
             return Verdict("not_offered")
         if call.status == "dropped":
-            return Verdict("dropped", "All right, I will not do that.")
+            return _DROPPED
         if call.status == "done":
             return _DONE
         if fitted is None or (fitted.missing and not fitted.is_covered):
