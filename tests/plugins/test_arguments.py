@@ -188,6 +188,24 @@ def test_a_stream_keeps_the_fingerprint_that_stored_runs_hold():
         ("The card's expiry, MM/YY", "03/29", "03/29"),
         ("The duration, HH:MM", "3pm", None),
         ("Sent at, YYYY-MM-DD HH:MM in UTC", "Friday at 4 pm", None),
+        ("Order date, YY-MM-DD", "27-02-15", "27-02-15"),
+        ("Date, DD/MM/YYYY", "0999-01-01", None),
+        ("Start, YYYY-MM-DDTHH:MM:SSZ", "9999-12-31T23:59:00-05:00", None),
+        ("Start, YYYY-MM-DDThh:mm:ssTZD", "Friday at 4 pm ET", "2027-03-05T16:00:00-05:00"),
+        ("Start, YYYY-MM-DD HH24:MI", "Friday at 4 pm", "2027-03-05 16:00"),
+        *((each, "3pm", "03:00 PM") for each in ("hh:mm a", "HH:MM (AM/PM)", "hh:mm (12-hour)")),
+        ("Timer in HH:MM:SS", "3pm", None),
+        ("Check-out (YYYY-MM-DD). It is after check-in (YYYY-MM-DD)", "Friday", "2027-03-05"),
+        ("Due date in ISO 8601, in the user's timezone", "Friday", "2027-03-05"),
+        ("Time of day in ISO 8601 format", "7 am", "07:00:00"),
+        *(
+            (each, "as typed", "as typed")
+            for each in (
+                *("Like ORD-YYYYMMDD-0001", "Personal number YYMMDD-XXXX"),
+                *("Filters such as after:YYYY/MM/DD", "An update, e.g. 'Shipped 2024-03-01'"),
+                *("Time zone offset in ISO 8601", "Timeout in ISO 8601 format, e.g. PT30M"),
+            )
+        ),
         ("The day of the visit", "Friday", "Friday"),
         ("The country, by ISO 3166", "US", "US"),
     ],

@@ -4,7 +4,10 @@ from datetime import UTC, datetime
 
 
 def laid_out(iso: str, layout: str) -> str:
+    """Return the empty text for a year that has no four digits in every zone."""
     moment = datetime.fromisoformat(f"2001-01-01T{iso}" if iso[2] == ":" else iso)
+    if not 1000 < moment.year < 9999:
+        return ""
     return (moment.astimezone(UTC) if layout.endswith("Z") else moment).strftime(layout)
 
 

@@ -106,10 +106,10 @@ class SlotSchema:
         if self.type == "string":
             value = self.listed(text) if self.allowed else text
             return None if value is None else self._valid_form(value, parse)
-        parsed = parse(text, self.type)
+        parsed = self.in_iso(text) or parse(text, self.type)
         if self.layout:
-            iso, is_valid = parsed or self.in_iso(text), self._is_valid or bool
-            return iso if iso and is_valid(self.written(iso)) else None
+            written = parsed and laid_out(str(parsed), self.layout)
+            return parsed if written and (self._is_valid or bool)(written) else None
         if parsed is not None and self.allowed:
             parsed = self._allowed_value(parsed, parse)
         return None if parsed is None else self._valid_form(parsed, parse)

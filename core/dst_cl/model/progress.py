@@ -20,6 +20,8 @@ _NO_EVIDENCE = 0.5
 """If a backbone that cannot choose finds no value, the turn may be small talk or a request."""
 _UNCHECKED = 0.8
 """Nor can it tell whether it has missed a value, so no turn of its own is sure enough to call."""
+_CONFIRMING = 0.5
+"""How much of the doubt about a request's function a sure turn removes by going on with it."""
 _RELATIVE = ("date", "time", "date-time")
 
 
@@ -153,9 +155,12 @@ class Progress:
         request = old or Request(function)
         known = request.state
         new = {s: self._mention(s, text) for s, text in texts.items() if text != known.get(s)}
+        chosen = choice.confidence if request.chosen is None else request.chosen
+        if request.chosen is not None and function in choice.functions:
+            chosen += (1 - chosen) * _CONFIRMING * choice.confidence
         request = evolve(
             request.with_mentions(self.tracker, new, self.times),
-            chosen=choice.confidence if request.chosen is None else request.chosen,
+            chosen=chosen,
             complete=choice.complete.get(function, request.complete),
             confidence={slot: self._chances.get(slot, 1.0) for slot in texts},
         )

@@ -21,7 +21,7 @@ _UNTYPED = 0.1
 class Request:
     function: str
     chosen: float | None = None
-    """The confidence of the turn that asked for it. None while it has only what a backend set."""
+    """The chance that this function is wanted. None while it has only what a backend set."""
     complete: float = 1.0
     confidence: Mapping[str, float] = field(factory=dict)
     """For each slot that it fills."""

@@ -8,19 +8,29 @@ from attrs import evolve
 from dst_cl import SlotSchema, SlotType
 
 _DAY = r"(?:YYYY|YY|MM|DD)(?:[-/.]?(?:YYYY|YY|MM|DD)){1,2}"
-_CLOCK = r"HH:?(?:MM|MI)(?::?SS(?:\.[SF]{3})?)?(?: ?AM/PM|Z)?"
+_CLOCK = r"HH(?:24)?:?M[MI](?::?SS(?:\.[SF]{3})?)?Z?"
+# A layout that touches other signs, as in ORD-YYYYMMDD-0001, is a part of something else.
 _IN_LETTERS = re.compile(
-    rf"(?<!\w)(?:(?P<day>{_DAY})(?:(?P<joint>[T ])(?P<hour>{_CLOCK}))?|(?P<clock>{_CLOCK}))"
-    r"(?P<offset>(?(joint)[-+±](?:HH:MM|\d\d:\d\d)|(?!)))?(?!\w)",
+    rf"(?:(?<![\w:/-])|(?<=format:))(?>(?P<day>{_DAY})(?:(?P<joint>[T ])(?P<hour>{_CLOCK})"
+    rf"(?P<offset>TZD|[-+±](?:HH:MM|\d\d:\d\d))?)?|(?P<clock>{_CLOCK}))(?![:/-]?\w)",
     re.I,
 )
 _OF_A_DAY = {"YYYY": "%Y", "YY": "%y", "MM": "%m", "DD": "%d"}
-_OF_A_CLOCK = {"HH": "%H", "MM": "%M", "MI": "%M", "SS": "%S", "AM/PM": "%p"}
-_EXAMPLE = re.compile(r"\b\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d)?(Z|[-+]\d\d:\d\d)?)?\b")
-_STANDARD = re.compile(r"\b(?:iso[ -]?8601|iso[ -](?:format|date)|rfc[ -]?3339)", re.I)
-_ISO_DAY, _ISO_MOMENT = "%Y-%m-%d", "%Y-%m-%dT%H:%M:%S%z"
-_SPAN = re.compile(r"^\W*(?:\w+ ){0,2}(?:duration|length|how long)|(?:date|time) range\b", re.I)
-_AN_END = re.compile(r"start|begin|end|from|first|last|min|max", re.I)
+_OF_A_CLOCK = {"HH24": "%H", "HH": "%H", "MM": "%M", "MI": "%M", "SS": "%S"}
+_TWELVE_HOURS = re.compile(r"am/pm|12[- ]?h|:(?:mm|ss) (?:a|tt)(?!\w| \w)", re.I)
+_EXAMPLE = r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d)?(Z|[-+]\d\d:\d\d)?)?"
+_QUOTED_EXAMPLE = re.compile(rf"(?:e\.g\.|such as|like|example)\W{{1,3}}{_EXAMPLE}(?![\w-]| \d)")
+_STANDARD = re.compile(r"\b(?:iso[ -]?8601|iso[ -](?:format|date)|rfc[ -]?3339)")
+_OF_THE_STANDARD = {
+    r"duration|timeout|offset|interval": "",
+    r"time of day": "%H:%M:%S",
+    r"(?:date)?time(?:stamp)?(?! zone)": "%Y-%m-%dT%H:%M:%S%z",
+    r"date|day": "%Y-%m-%d",
+}
+"""The layout that goes with the first of these words that a slot has."""
+_NO_MOMENT = re.compile(r"\b(?:format|pattern|query|text|message|number|id|code)$")
+_LENGTH = re.compile(r"^\W*(?:\w+ ){0,2}(?:duration|length|how long|timer|countdown|elapsed)")
+_RANGE = re.compile(r"\W*(?:to|and|[-,/]|\.\.)\W*")
 
 
 def with_layout(slot: SlotSchema) -> SlotSchema:
@@ -28,21 +38,20 @@ def with_layout(slot: SlotSchema) -> SlotSchema:
 
     If they ask for something else of such digits, as a range is, no other text fits the slot.
     """
-    is_plain = slot.type == "string" and not (slot.allowed or slot.constraints)
-    # The value of a `date_format` is itself a layout.
-    if not is_plain or re.search("format|pattern", slot.path[-1], re.I):
+    name, text = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", slot.path[-1]).lower(), slot.description
+    if slot.type != "string" or slot.allowed or slot.constraints or _NO_MOMENT.search(name):
         return slot
-    named = [*map(_spelled, _IN_LETTERS.finditer(slot.description))]
-    if not (layouts := named or [*_implied(slot)][:1]):
+    found = [*_IN_LETTERS.finditer(text)]
+    if not (layouts := [*map(_spelled, found)] or [*_implied(slot, name)][:1]):
         return slot
     first, kinds = layouts[0], {*map(_kind, layouts)}
-    is_span = named[:1] == named[1:2] != [] or (
-        _SPAN.search(slot.description)
-        and not _AN_END.search(f"{slot.path[-1]} {slot.description[:12]}")
-    )
-    is_shifted = "UTC" in slot.description and "%M" in first and first[-1] not in "Zz"
-    if len(kinds) > 1 or kinds == {"string"} or is_span or is_shifted:
+    is_range = layouts[1:2] == [first] and _RANGE.fullmatch(text, found[0].end(), found[1].start())
+    is_length = kinds == {"time"} and any(map(_LENGTH.search, (name, text.lower())))
+    is_shifted = "UTC" in text and "%M" in first and first[-1] not in "Zz"
+    if len(kinds) > 1 or kinds == {"string"} or is_range or is_length or is_shifted:
         return evolve(slot, pattern=slot.pattern or "|".join(map(_digits, layouts)))
+    if first.endswith(("%M", "%S")) and _TWELVE_HOURS.search(text) and "24" not in text:
+        first = f"{first.replace('%H', '%I')} %p"
     return evolve(slot, type=_kind(first), layout="" if first.endswith("%z") else first)
 
 
@@ -52,25 +61,26 @@ def _spelled(found: re.Match[str]) -> str:
     def coded(letters: str | None, codes: dict[str, str]) -> str:
         return re.sub("|".join(codes), lambda each: codes[each[0]], (letters or "").upper())
 
-    clock = coded(
-        re.sub(r"(?i)\.[SF]{3}", ".000", found["hour"] or found["clock"] or ""), _OF_A_CLOCK
-    )
-    clock = clock.replace("%H", "%I") if "%p" in clock else clock
+    clock = re.sub(r"(?i)\.[SF]{3}", ".000", found["hour"] or found["clock"] or "")
     joint, offset = (found["joint"] or "").upper(), "%z" if found["offset"] else ""
-    return coded(found["day"], _OF_A_DAY) + joint + clock + offset
+    return coded(found["day"], _OF_A_DAY) + joint + coded(clock, _OF_A_CLOCK) + offset
 
 
-def _implied(slot: SlotSchema) -> Iterator[str]:
+def _implied(slot: SlotSchema, name: str) -> Iterator[str]:
     """Yield the layout that an ISO example shows, and then that of a standard which is named."""
-    about = f"{slot.path[-1]} {slot.description}".lower()
-    if not re.search("date|day|time", about):
+    about = f"{name} {slot.description}".lower()
+    fitting = (
+        each for words, each in _OF_THE_STANDARD.items() if re.search(rf"\b(?:{words})\b", about)
+    )
+    if not (usual := next(fitting, "")):
         return
-    examples = [*map(_EXAMPLE.fullmatch, slot.examples), _EXAMPLE.search(slot.description)]
-    for joint, seconds, zone in (each.groups("") for each in examples if each):
+    examples = [re.fullmatch(_EXAMPLE, each) for each in slot.examples]
+    for found in filter(None, [*examples, _QUOTED_EXAMPLE.search(slot.description)]):
+        joint, seconds, zone = found.groups("")
         clock = f"{joint}%H:%M{':%S' if seconds else ''}{zone if zone in 'Z' else '%z'}"
-        yield _ISO_DAY + (clock if joint else "")
-    if _STANDARD.search(about) and "duration" not in about:
-        yield _ISO_MOMENT if "time" in about else _ISO_DAY
+        yield "%Y-%m-%d" + (clock if joint else "")
+    if _STANDARD.search(about):
+        yield usual
 
 
 def _kind(layout: str) -> SlotType:
@@ -84,4 +94,4 @@ def _kind(layout: str) -> SlotType:
 
 def _digits(layout: str) -> str:
     """Return a pattern for the numbers of a layout."""
-    return re.sub(r"%\w", r"\\d+", re.escape(re.sub(r" ?%[pz]|Z", "", layout)))
+    return re.sub(r"%\w", r"\\d+", re.escape(re.sub("%z|Z", "", layout)))

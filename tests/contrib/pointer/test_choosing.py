@@ -185,16 +185,27 @@ def test_a_request_is_dropped(tracker, user):
     assert ([call.status for call in conversation.calls], conversation.state) == (["dropped"], {})
 
 
-@pytest.mark.parametrize("user", ["never mind the day", "Forget that, make it roses"])
-def test_a_correction_drops_nothing(tracker, user):
-    assert [call.status for call in talk(tracker, SEND, user).calls] == ["ready"]
+@pytest.mark.parametrize(
+    "turns",
+    [
+        *(["never mind the day"], ["Forget that, make it roses"], ["Never mind, either is fine"]),
+        pytest.param(
+            ["What is the capital of Peru?", "never mind"],
+            marks=pytest.mark.xfail(reason="The judge drops the request, and is unsure."),
+        ),
+    ],
+)
+def test_a_phrase_that_gives_up_something_else_drops_nothing(tracker, turns):
+    assert [call.status for call in talk(tracker, SEND, *turns).calls] == ["ready"]
 
 
-def test_cancel_that_does_not_give_up_a_cancellation():
+def test_a_set_phrase_gives_up_no_cancellation_and_nothing_before_an_aside():
     assert withdraws("Yes? Cancel that", "book flight") is False
     assert withdraws("Cancel that.", "book flight") is True
     assert withdraws("Cancel that.", "cancel flight") is False
     assert withdraws("never mind", "cancel flight") is True
+    assert withdraws("never mind", "book flight", follows_aside=True) is False
+    assert withdraws("forget the flights", "book flight", follows_aside=True) is True
 
 
 @pytest.mark.parametrize(
@@ -247,6 +258,7 @@ def test_a_doubtful_value_is_likelier_for_a_required_slot():
         (["I need the shuttle on Friday", "4:30 pm"], "2027-03-05T16:30"),
         (["A shuttle tomorrow at 8am please", "make it 9:30 am"], "2027-03-02T09:30"),
         (["A shuttle tomorrow at 8am please", "actually Saturday"], "2027-03-06T08:00"),
+        (["A shuttle tomorrow after 8am"], None),
         (["A shuttle tomorrow at 8am or 9am"], None),
         (["A shuttle tomorrow, at 8am or 9am"], None),
     ],
@@ -256,6 +268,14 @@ def test_a_date_time_gets_both_its_halves(turns, moment):
     shuttle = {"name": "book_shuttle", "parameters": {"properties": {"pickup_at": when}}}
     (call,) = talk(Tracker.from_tools([shuttle]), *turns).calls
     assert call.arguments.get("pickup_at") == moment
+
+
+@pytest.mark.parametrize("zone", ["EST", "Eastern time", "UTC-5"])
+def test_a_date_time_keeps_its_zone(zone):
+    when = {"type": "string", "format": "date-time"}
+    shuttle = {"name": "book_shuttle", "parameters": {"properties": {"pickup_at": when}}}
+    (call,) = talk(Tracker.from_tools([shuttle]), f"A shuttle for Friday 3pm {zone}").calls
+    assert call.arguments == {"pickup_at": "2027-03-05T15:00:00-05:00"}
 
 
 def test_a_question_that_was_answered_may_be_asked_again():

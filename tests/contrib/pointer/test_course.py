@@ -9,6 +9,7 @@ import dst_cl
 from dst_cl import Tracker
 from dst_cl_contrib.pointer.tracking.course import Clues, Course
 from dst_cl_contrib.pointer.tracking.listening import Listener
+from dst_cl_contrib.pointer.tracking.threads import likeliest
 from support import ROOT
 
 FIX = "Can you fix the brakes on three bikes next Friday?"
@@ -67,11 +68,12 @@ def test_like_functions_with_many_examples_are_told_apart_by_the_router(write_li
 @pytest.fixture(scope="module")
 def tracker():
     files = (ROOT / "examples" / f"{name}.schema.json" for name in ("repair", "flowers"))
-    return Tracker.from_tools([json.loads(each.read_text())[0] for each in files])
+    ringing = {"name": "call_me_back", "description": "Have a member of staff phone the customer"}
+    return Tracker.from_tools([*(json.loads(each.read_text())[0] for each in files), ringing])
 
 
 class TestTakingTurnsBack:
-    REPAIR, FLOWERS = range(2)
+    REPAIR, FLOWERS, CALL_BACK = range(3)
 
     def revised(self, tracker, turns, since, finish=None):
         """Return each head's values once the turns from `since` on are the flowers'."""
@@ -84,7 +86,7 @@ class TestTakingTurnsBack:
         talk = listener.revised(conversation._progress.tracked.carried, self.FLOWERS, since, 1.0)
         assert talk.count == len(turns)
         return {
-            number: {value for value, _ in request.thread.values(False) if value}
+            number: {*map(likeliest, request.beliefs)} - {""}
             for number, request in talk.requests.items()
         }
 
@@ -95,6 +97,10 @@ class TestTakingTurnsBack:
 
     def test_a_request_that_those_turns_opened_is_gone(self, tracker):
         assert [*self.revised(tracker, [FIX, "Make that Monday"], since=0)] == [self.FLOWERS]
+
+    def test_another_request_of_those_turns_stays(self, tracker):
+        turns = ["Could someone phone me back?", FIX]
+        assert [*self.revised(tracker, turns, since=0)] == [self.CALL_BACK, self.FLOWERS]
 
     def test_an_aside_still_gives_no_value(self, tracker):
         values = self.revised(tracker, [FIX, "Are you open on Sunday?"], since=0)

@@ -48,7 +48,8 @@ def test_a_call_is_spelled_typed_and_nested_as_its_definition():
     conversation.feed("@book_Repair day=friday")
     assert seen(conversation) == [("ready", arguments | {"day": "2027-03-05"})]
     assert conversation.turn_confidence == pytest.approx(0.8 * 0.5 * 0.9)
-    assert conversation.calls[0].confidence == pytest.approx(0.8 * 0.5 * 0.9**3)
+    chosen = 0.8 + 0.2 * 0.8 / 2  # The second turn removes some doubt about the function.
+    assert conversation.calls[0].confidence == pytest.approx(chosen * 0.5 * 0.9**3)
 
 
 @either

@@ -9,9 +9,16 @@ from dst_cl_contrib.pointer.english.marks import PATTERNS
 _PART = "(?:morning|afternoon|evening|night)"
 _ENDED = r"(?![\w:/]|[.,]\d)"
 _DAY = re.compile(rf"(?<!\w)(?:(?:{PATTERNS['date']})(?: {_PART})?|this {_PART}){_ENDED}", re.I)
-_CLOCK = re.compile(
-    rf"(?<![\w:])(?:{PATTERNS['time']}|(?<=\bat )\d\d?(?! ?[a-z]))(?: ?[ap]\.?m)?{_ENDED}", re.I
+_ZONE = (
+    r",? \(?(?:(?:utc|gmt)(?: ?[-+][\d:]+)?|bst|ces?t|[ecmp][sd]?t|(?-i:[A-Z]{1,2}[SD]T)"
+    r"|(?:eastern|central|mountain|pacific)(?: time)?|(?:\w+ ){1,2}time)\b\)?"
 )
+_CLOCK = re.compile(
+    rf"(?<![\w:])(?:{PATTERNS['time']}|(?<=\bat )\d\d?(?! ?[a-z]))"
+    rf"(?: ?[ap]\.?m)?(?:{_ZONE})?{_ENDED}",
+    re.I,
+)
+_LIMIT = r"(?i)\b(?:before|after|not)(?: at| on)? "
 _HALVES = {"date": _DAY, "time": _CLOCK}
 _JOINT = re.compile(r",? ?(?:at|on|for|around|about|@)? ?", re.I)
 _BOTH = re.compile(
@@ -50,6 +57,9 @@ def pieced(text: str, value: str, held: str, alone: bool) -> str | None:
 
 
 def is_settled(text: str, moment: str, others: Collection[str]) -> bool:
-    """Return False if a half is one end of a range or a choice that `others` have no part in."""
+    """Return False if a half is a limit, or one end of a range that `others` have no part in."""
     halves = ((half, kind) for kind, finder in _HALVES.items() for half in finder.findall(moment))
-    return all(whole(text, half, kind, others) == half for half, kind in halves)
+    return all(
+        whole(text, half, kind, others) == half and not re.search(_LIMIT + re.escape(half), text)
+        for half, kind in halves
+    )

@@ -1,7 +1,7 @@
 """Choosing each turn's function, and handing the turn to that function's head."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from attrs import evolve, frozen
@@ -29,7 +29,7 @@ _WELL_TAUGHT = 300
 _ODDS_TO_OPEN, _ODDS_WITH_EXAMPLES = 1.8, 1.3
 """How much likelier than none a function must be to open a request, which is hard to take back."""
 _SET_PHRASE = 0.85
-"""The chance that a set phrase gives a request up. In the corpus, 21 of 23 do."""
+"""The chance that a set phrase gives a request up. In the corpus, 11 of 12 do."""
 _BEYOND_DOUBT, _AGAIN = 0.95, 0.8
 """How sure a turn must be as a first request to count as a second, and the chance that it is."""
 
@@ -124,7 +124,7 @@ class Dispatcher:
 
         under_way = [*filter(talk.is_open, talk.going)]
         is_missed = is_aside or (talk.is_open(main) and drop <= 0.5 and not change.gives_a_value)
-        if is_missed and also <= 0.5 and (named := self._withdrawn(turn, under_way)):
+        if is_missed and also <= 0.5 and (named := self._withdrawn(talk, turn)):
             return _Verdict(talk, {named[0]: _SET_PHRASE}, {}, _SET_PHRASE)
         if is_aside:
             return _Verdict(talk, {}, {}, 1 - about)
@@ -148,14 +148,11 @@ class Dispatcher:
         verdict = self._verdict(unasked, turn, said, *self._ranked(unasked, turn, said))
         return [*verdict.sureness] == [number] and verdict.confidence >= _BEYOND_DOUBT
 
-    def _withdrawn(self, turn: Heard, under_way: Sequence[int]) -> list[int]:
+    def _withdrawn(self, talk: Talk, turn: Heard) -> list[int]:
         """Return the requests that a set phrase may give up, which the judge often misses."""
-        names = (self.readers.heads[n].purpose.partition(". ")[0] for n in under_way)
-        return [
-            n
-            for n, name in zip(under_way, names, strict=True)
-            if withdraws(turn.words.user.text, name)
-        ]
+        names = {n: self.readers.heads[n].purpose.partition(". ")[0] for n in talk.going}
+        text, under_way = turn.words.user.text, filter(talk.is_open, talk.going)
+        return [n for n in under_way if withdraws(text, names[n], talk.asides > 0)]
 
     def _names(self, numbers: Iterable[int]) -> tuple[str, ...]:
         return tuple(self.readers.heads[number].name for number in numbers)

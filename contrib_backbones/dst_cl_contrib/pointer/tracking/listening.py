@@ -46,7 +46,7 @@ class Listener:
             if left not in sureness and len(turn.words.system) > 1:
                 requests[left] = talk.hear(self.readers, left, evolve(turn, own=(True, False)))
         for number, request in requests.items():
-            if number in sureness:
+            if [*sureness] == [number]:  # A doubtful value may be the other function's.
                 request = self._expecting(talk, number, request, turn)
             request = talk.repeating(self.readers, number, request, turn.words)
             change = Change.of(talk.requests.get(number), request)
@@ -59,14 +59,12 @@ class Listener:
     def revised(self, talk: Talk, number: int, since: int, sureness: float) -> Talk:
         """Return the conversation in which all turns from `since` on were for one function.
 
-        What they opened for others is gone, and what they changed for others is undone.
+        What they did to the latest request is undone, and if they opened it, it is gone.
         """
         stages = [each for each in (*talk.earlier, talk) if each.count >= since]
-        now = stages[0]
-        kept = (
-            n for n in now.requests if n in talk.requests and talk.requests[n].opened < now.count
-        )
-        now = evolve(now, requests={n: now.requests[n] for n in kept})
+        now, mistaken = stages[0], talk.going[0]
+        if talk.requests[mistaken].opened >= now.count:
+            now = evolve(now, requests={n: r for n, r in now.requests.items() if n != mistaken})
         for stage in stages[1:]:
             turn = Heard(stage.recent[-1].words, stage.recent[-1].states, (True, True))
             if stage.asides:
@@ -74,7 +72,9 @@ class Listener:
                 continue
             heard = {number: now.hear(self.readers, number, turn)}
             now = now.after(turn, [number], self.settle(now, turn, heard, {number: sureness})[0])
-        return now
+        others = {n: each for n, each in talk.requests.items() if n not in (number, mistaken)}
+        own = {n: each for n, each in now.requests.items() if n in (number, mistaken)}
+        return evolve(now, requests=others | own)
 
     def _expecting(self, talk: Talk, number: int, request: Request, turn: Heard) -> Request:
         """The judge has seen the turn without this, so no aside passes for a request by it."""
