@@ -278,6 +278,16 @@ def test_a_date_time_keeps_its_zone(zone):
     assert call.arguments == {"pickup_at": "2027-03-05T15:00:00-05:00"}
 
 
+def test_a_date_time_may_be_offered_and_takes_no_other_functions_time():
+    when = {"type": "string", "description": "When to pick up, as YYYY-MM-DDTHH:MM"}
+    shuttle = {"name": "book_shuttle", "parameters": {"properties": {"pickup_at": when}}}
+    conversation = talk(Tracker.from_tools([shuttle, REPAIR]), "I need to book a shuttle")
+    conversation.feed("Yes, that works", system="The next one is on Friday at 3 pm. Shall I?")
+    conversation.feed("Also fix my bike's brakes at 5 pm", system="Done.")
+    shuttle, repair = (call.arguments for call in conversation.calls)
+    assert (shuttle, repair["time"]) == ({"pickup_at": "2027-03-05T15:00"}, "17:00:00")
+
+
 def test_a_question_that_was_answered_may_be_asked_again():
     hours = {"name": "opening_hours", "description": "Tell the opening hours"}
     conversation = talk(Tracker.from_tools([REPAIR, hours]), "What are your opening hours?")

@@ -27,6 +27,10 @@ _BOTH = re.compile(
 )
 
 
+def has_half(text: str) -> bool:
+    return any(finder.search(text) for finder in _HALVES.values())
+
+
 def beside(text: str, value: str) -> str | None:
     """Return the one day with a time right beside it in `text` that `value` is a part of."""
     part = re.compile(rf"(?<!\w){re.escape(value)}(?!\w)")
@@ -49,11 +53,8 @@ def pieced(text: str, value: str, held: str, alone: bool) -> str | None:
     if not is_plain or any(len(each) != 1 for each in halves):
         return None
     (day,), (clock,) = halves
-    return (
-        None
-        if day.lower() in value.lower() and clock.lower() in value.lower()
-        else f"{day} at {clock}"
-    )
+    is_whole = day.lower() in value.lower() and clock.lower() in value.lower()
+    return None if is_whole else f"{day} at {clock}"
 
 
 def is_settled(text: str, moment: str, others: Collection[str]) -> bool:

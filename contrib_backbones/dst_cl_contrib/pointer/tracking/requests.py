@@ -130,7 +130,8 @@ class Talk:
         (thread,) = advance(head, [thread], [[*missed, evolve(turn, own=(answers, turn.own[1]))]])
         own_slots = [head.slots[slot] for slot in slots]
         before = [*map(likeliest, request.beliefs)]
-        beliefs = mended(thread.beliefs, own_slots, turn.words.user.text, before)
+        said = turn.words.user.text if turn.own[1] else ""
+        beliefs = mended(thread.beliefs, own_slots, said, before, turn.words.system.text)
         return evolve(request, thread=evolve(thread, beliefs=beliefs), heard=after)
 
     def repeating(self, readers: Readers, number: int, request: Request, words: Words) -> Request:

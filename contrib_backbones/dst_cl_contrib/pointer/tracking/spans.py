@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from dst_cl import DONTCARE
 from dst_cl_contrib.pointer.english.extents import whole
-from dst_cl_contrib.pointer.english.moments import beside, is_settled, pieced
+from dst_cl_contrib.pointer.english.moments import beside, has_half, is_settled, pieced
 from dst_cl_contrib.pointer.slots import Slot
 from dst_cl_contrib.pointer.tracking.threads import Belief, likeliest
 from dst_cl_contrib.pointer.words import folded
@@ -16,11 +16,15 @@ _PIECED = 0.8
 
 
 def mended(
-    beliefs: Sequence[Belief], slots: Sequence[Slot], text: str, before: Sequence[str]
+    beliefs: Sequence[Belief],
+    slots: Sequence[Slot],
+    text: str,
+    before: Sequence[str],
+    system: str = "",
 ) -> tuple[Belief, ...]:
-    """Return the beliefs after a turn's `text`. `before` has the values that it found, if any."""
+    """Return the beliefs after a user's `text`. `before` has the values that it found, if any."""
     uncut = [*_uncut([*_unshared(beliefs, slots, text, before)], slots, text, before)]
-    return (*_timed(uncut, slots, text, before),)
+    return (*_timed(uncut, slots, text, before, system),)
 
 
 def expected(
@@ -74,21 +78,24 @@ def _uncut(
 
 
 def _timed(
-    beliefs: Sequence[Belief], slots: Sequence[Slot], text: str, before: Sequence[str]
+    beliefs: Sequence[Belief], slots: Sequence[Slot], text: str, before: Sequence[str], system: str
 ) -> Iterator[Belief]:
     """A starter has learned dates and times apart, so it takes only half of a date-time."""
-    rivals, values = (
-        [each for each in slots if each.kind in ("date", "time")],
-        [*map(likeliest, beliefs)],
-    )
+    values = [*map(likeliest, beliefs)]
+    rivals = [each for each in slots if each.kind in ("date", "time")]
     for row, (belief, value, slot) in enumerate(zip(beliefs, values, slots, strict=True)):
-        both, held, trust = None, "".join(before[row : row + 1]), 1.0
-        if slot.timed and not slot.array and value not in ("", DONTCARE):
-            both = beside(text, value) if value != held else None
-            # Another slot might own the other half, though a start and an end may share their day.
-            if not both and all(each.timed for each in rivals):
-                both, trust = pieced(text, value, held, len(rivals) == 1), _PIECED
-        if both and is_settled(text, both, [*values[:row], *values[row + 1 :], held]):
+        if not slot.timed or slot.array or value in ("", DONTCARE):
+            yield belief
+            continue
+        held, source = (
+            "".join(before[row : row + 1]),
+            text if has_half(text) else f"{system}\n{text}",
+        )
+        both, trust = beside(source, value) if value != held else None, 1.0
+        # Another slot might own the other half, though a start and an end may share their day.
+        if not both and all(each.timed for each in rivals):
+            both, trust = pieced(text, value, held, len(rivals) == 1), _PIECED
+        if both and is_settled(source, both, [*values[:row], *values[row + 1 :], held]):
             belief = {each: c * trust for each, c in _replaced(belief, value, both).items()}
         yield belief
 
