@@ -1,5 +1,6 @@
 """The project's own format."""
 
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from dst_cl_plugins.formats.known import Known
 from dst_cl_plugins.formats.names import suffix_of
 from dst_cl_plugins.formats.records import read_records
 from dst_cl_plugins.schemas.tools import ToolDefinitions
+
+logger = logging.getLogger(__name__)
 
 _PARTS_OF_DATA_SETS = {"services": "SGD or MultiWOZ 2.2", "dialogue_idx": "TRADE's MultiWOZ"}
 
@@ -33,7 +36,11 @@ class JsonLines(Format):
     def definitions(self, source: Source) -> Schema:
         records = read_records(source.existing_path(), source.encoding)
         tools = new_tools(records, Known(source))
-        return (ToolDefinitions().parse(tools) if tools else None) or Schema()
+        try:
+            return ToolDefinitions().parse(tools) or Schema()
+        except InputError as fault:
+            logger.warning("%s It is skipped.", fault)
+            return Schema()
 
 
 def _own(record: Any, where: str, source: Source) -> Any:

@@ -222,6 +222,15 @@ def test_a_later_log_defines_the_new_functions_that_it_calls(learn, tools, write
     assert "row" not in schema.functions
 
 
+def test_a_faulty_definition_in_a_log_costs_only_its_types(learn, tools, write_lines, caplog):
+    said = [{"role": "user", "content": "Sail to Oban"}, call("sail", to="Oban")]
+    faulty = {"name": "sail", "parameters": {"properties": {"to": {"type": "harbour"}}}}
+    learn(schema=tools)
+    logs = write_lines("logs.jsonl", [{"messages": said, "tools": [faulty]}])
+    assert "sail-to" in learn(logs, from_model="model", out="later", max_forgetting=100).slots
+    assert "It is skipped" in caplog.text
+
+
 def test_a_label_in_its_slots_layout_is_found_in_the_text(read):
     day = {"type": "string", "description": "As DD/MM/YYYY"}
     Path("day.json").write_text(
