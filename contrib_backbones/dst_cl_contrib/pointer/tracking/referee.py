@@ -13,7 +13,7 @@ from dst_cl_contrib.pointer.tracking.requests import Talk
 from dst_cl_contrib.pointer.tracking.threads import Heard
 
 _CLEAR = 0.7
-"""Above this chance, a second reading costs time and spoils about as many choices as it corrects."""
+"""Above this chance, a second reading costs time and spoils about as much as it corrects."""
 _MOST_EVIDENCE = 8
 
 
