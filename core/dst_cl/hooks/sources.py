@@ -34,9 +34,9 @@ class Format(Component, ABC):
     def read(self, source: "Source") -> Iterable[Dialogue]:
         """Return the source's dialogues, without opening files that hold only other splits."""
 
-    def definitions(self, source: "Source") -> Schema:
-        """Return what the data itself defines of the functions that `source.schema` lacks."""
-        return Schema()
+    def definitions(self, source: "Source") -> list[Any]:
+        """Return the data's own tool definitions of the functions that `source.schema` lacks."""
+        return []
 
 
 @frozen

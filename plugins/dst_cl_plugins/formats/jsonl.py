@@ -1,20 +1,16 @@
 """The project's own format."""
 
-import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from dst_cl import Dialogue, Format, InputError, Schema, Source
+from dst_cl import Dialogue, Format, InputError, Source
 from dst_cl_plugins.formats import convlab
 from dst_cl_plugins.formats.chat import new_tools, with_chat_logs
 from dst_cl_plugins.formats.examples import with_examples
 from dst_cl_plugins.formats.known import Known
 from dst_cl_plugins.formats.names import suffix_of
 from dst_cl_plugins.formats.records import read_records
-from dst_cl_plugins.schemas.tools import ToolDefinitions
-
-logger = logging.getLogger(__name__)
 
 _PARTS_OF_DATA_SETS = {"services": "SGD or MultiWOZ 2.2", "dialogue_idx": "TRADE's MultiWOZ"}
 
@@ -33,14 +29,8 @@ class JsonLines(Format):
         records = with_chat_logs(with_examples(given, known), known)
         return source.parse((where, _own(record, where, source)) for where, record in records)
 
-    def definitions(self, source: Source) -> Schema:
-        records = read_records(source.existing_path(), source.encoding)
-        tools = new_tools(records, Known(source))
-        try:
-            return ToolDefinitions().parse(tools) or Schema()
-        except InputError as fault:
-            logger.warning("%s It is skipped.", fault)
-            return Schema()
+    def definitions(self, source: Source) -> list[Any]:
+        return new_tools(read_records(source.existing_path(), source.encoding), Known(source))
 
 
 def _own(record: Any, where: str, source: Source) -> Any:

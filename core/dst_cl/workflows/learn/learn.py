@@ -41,6 +41,7 @@ from dst_cl.workflows.learn.tasks import (
     chosen_tasks,
     described_tasks,
     split_groups,
+    with_own_definitions,
 )
 from dst_cl.workflows.progress import description, progress_display, recommended_flags
 
@@ -129,7 +130,7 @@ def learn(
         # Errors name the file as the user did, where the plan has made its path absolute.
         origin = evolve(plan.source(slots, known), path=Path(data).expanduser() if data else None)
         if data and known.functions and not plan.settings.schema:
-            origin = evolve(origin, schema=known.merged(origin.reader().definitions(origin)))
+            origin = with_own_definitions(origin, registry)
         inspectors = registry.instances("inspector")
         groups = origin.tasks() if data else {}
         described = described_tasks(origin.schema, known, groups)

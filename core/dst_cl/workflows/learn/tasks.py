@@ -1,10 +1,12 @@
 """The tasks that `learn` makes of a file of dialogues and a schema."""
 
+import logging
 from collections.abc import Sequence
 from typing import TypeVar
 
 from attrs import evolve
 
+from dst_cl.config.benchmarks import load_schema
 from dst_cl.data.dialogues import Dialogue, domain_of, domains_of, text_digest
 from dst_cl.data.schema import Schema
 from dst_cl.data.splits import split_tasks
@@ -13,9 +15,23 @@ from dst_cl.data.user_tasks import are_corrections, name_key
 from dst_cl.errors import InputError, unknown
 from dst_cl.hooks.sources import Source
 from dst_cl.model.tracker import Tracker
+from dst_cl.registry import Registry
+
+logger = logging.getLogger("dst_cl.learn")
 
 T = TypeVar("T")
 _Groups = dict[str, list[Dialogue]]
+
+
+def with_own_definitions(source: Source, registry: Registry) -> Source:
+    """Return the source, whose schema has gained the new functions that its data defines."""
+    if not (tools := source.reader().definitions(source)):
+        return source
+    try:
+        return evolve(source, schema=source.schema.merged(load_schema(tools, registry=registry)))
+    except InputError as fault:
+        logger.warning("%s It is skipped.", fault)
+        return source
 
 
 def described_tasks(schema: Schema, known: Schema, groups: _Groups) -> list[Task]:
