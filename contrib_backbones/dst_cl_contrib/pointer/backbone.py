@@ -19,7 +19,6 @@ from dst_cl import (
     Dialogue,
     Example,
     Exchange,
-    InputError,
     Output,
     Phase,
     Scope,
@@ -37,8 +36,13 @@ from dst_cl_contrib.pointer.network.menu import no_examples
 from dst_cl_contrib.pointer.network.reader import Shape
 from dst_cl_contrib.pointer.network.refusals import Refusals
 from dst_cl_contrib.pointer.network.router import Router
-from dst_cl_contrib.pointer.options import FROZEN, GENERAL, NARROW, NO_STARTER, PointerOptions
-from dst_cl_contrib.pointer.starter import Weights, open_starter, read_card, read_description
+from dst_cl_contrib.pointer.options import FROZEN, GENERAL, NO_STARTER, PointerOptions
+from dst_cl_contrib.pointer.starter import (
+    Weights,
+    open_starter,
+    read_description,
+    with_unseen_starter,
+)
 from dst_cl_contrib.pointer.tracking.conversation import Carried, Heads
 from dst_cl_contrib.pointer.tracking.dispatch import Dispatcher
 from dst_cl_contrib.pointer.tracking.readers import Readers
@@ -107,21 +111,7 @@ class Pointer(Backbone):
     def options_for_benchmark(
         cls, options: Mapping[str, Any], domains: frozenset[str], explicit: frozenset[str]
     ) -> Mapping[str, Any]:
-        def seen_by(starter: str) -> frozenset[str]:
-            return domains.intersection(
-                () if starter == NO_STARTER else read_card(starter)["domains"]
-            )
-
-        starter = options["starter"]
-        if not seen_by(starter):
-            return options
-        if "starter" in explicit:
-            raise InputError(
-                f"The starter '{starter}' has seen dialogues of "
-                f"{', '.join(sorted(seen_by(starter)))}, which this run scores. Give --starter "
-                "none, or a starter that leaves them out."
-            )
-        return {**options, "starter": NO_STARTER if seen_by(NARROW) else NARROW}
+        return with_unseen_starter(options, domains, "starter" in explicit)
 
     def initialize(self) -> None:
         options = self.options
@@ -380,7 +370,10 @@ class Pointer(Backbone):
         self._readers.menu(self.chooser)
         self._readers.judges(self.chooser)
         self._readers.hearing(self.chooser)
-        return Dispatcher(self._readers, self.chooser, self.router, self.refusals).start(scope)
+        return self._dispatcher(self.chooser).start(scope)
+
+    def _dispatcher(self, chooser: Chooser) -> Dispatcher:
+        return Dispatcher(self._readers, chooser, self.router, self.refusals)
 
     def finish(self, carried: Carried | Talk, function: str) -> Carried | Talk:
         numbers = {head.name: number for number, head in enumerate(self._heads)}
@@ -397,8 +390,7 @@ class Pointer(Backbone):
         # The heads are too small to gain from bf16, and the router needs all its digits.
         with torch.autocast(readers.device.type, enabled=False):
             if self.chooser is not None and isinstance(carried[0], Talk):
-                dispatcher = Dispatcher(readers, self.chooser, self.router, self.refusals)
-                return [*map(dispatcher.track, carried, turns, states)]
+                return [*map(self._dispatcher(self.chooser).track, carried, turns, states)]
             heads = Heads(
                 readers.heads, self.router, self.options.veto, readers.reader, readers.encode
             )

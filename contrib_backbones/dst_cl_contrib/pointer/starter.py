@@ -13,7 +13,14 @@ from torch import Tensor
 
 from dst_cl import InputError, read_json, reading
 from dst_cl_contrib.pointer.network.encoder import TUNING, FrozenEncoder
-from dst_cl_contrib.pointer.options import DEFAULT_ENCODER, FROZEN, GENERAL, NARROW, PointerOptions
+from dst_cl_contrib.pointer.options import (
+    DEFAULT_ENCODER,
+    FROZEN,
+    GENERAL,
+    NARROW,
+    NO_STARTER,
+    PointerOptions,
+)
 
 _SHIPPED = Path(__file__).with_name("starters")
 _NEEDED = ("encoder", "digest", "layers", "domains")
@@ -96,6 +103,26 @@ def open_starter(options: PointerOptions) -> tuple[Starter, FrozenEncoder]:
 def _opened(options: PointerOptions) -> tuple[Starter, FrozenEncoder]:
     starter = Starter.load(options.starter)
     return starter, starter.encoder(options)
+
+
+def with_unseen_starter(
+    options: Mapping[str, Any], domains: frozenset[str], is_explicit: bool
+) -> Mapping[str, Any]:
+    """Return the options with a starter that has seen none of a benchmark's `domains`."""
+
+    def seen_by(starter: str) -> frozenset[str]:
+        return domains.intersection(() if starter == NO_STARTER else read_card(starter)["domains"])
+
+    starter = options["starter"]
+    if not seen_by(starter):
+        return options
+    if is_explicit:
+        raise InputError(
+            f"The starter '{starter}' has seen dialogues of "
+            f"{', '.join(sorted(seen_by(starter)))}, which this run scores. Give --starter "
+            "none, or a starter that leaves them out."
+        )
+    return {**options, "starter": NO_STARTER if seen_by(NARROW) else NARROW}
 
 
 def _folder(name: str) -> Path:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from dst_cl_contrib.pointer.english.marks import NUMBER, PATTERNS
+from dst_cl_contrib.pointer.english.marks import ENDED, NUMBER, PATTERNS
 
 _LINK = r"(?: ?[-\u2013\u2014] ?| (?:to|or|and|till|until|through|thru) )"
 _HOURS = rf" ?(?:hours?|hrs?)(?: (?:and )?(?:a half|{NUMBER}(?: ?min(?:ute)?s?)?))?"
@@ -18,7 +18,6 @@ _TAILS = {
     "date": r",? (?:['\u2019]\d\d|(?:19|20)\d\d)|, \d\d(?= ?[.!?]?$)",
     "time": r" ?[ap]\.?m",
 }
-_ENDED = r"(?![\w:/]|[.,]\d)"
 
 
 def whole(text: str, value: str, kind: str, others: Collection[str]) -> str:
@@ -31,10 +30,10 @@ def whole(text: str, value: str, kind: str, others: Collection[str]) -> str:
     if kind not in _PARTS or len(found) != 1:
         return value
     start, end = found[0].span()
-    if tail := re.compile(rf"(?:{_TAILS[kind]}){_ENDED}", re.I).match(text, end):
+    if tail := re.compile(rf"(?:{_TAILS[kind]}){ENDED}", re.I).match(text, end):
         end = tail.end()
     part = _PARTS[kind]
-    later = re.compile(rf"{_LINK}({part}){_ENDED}", re.I).match(text, end)
+    later = re.compile(rf"{_LINK}({part}){ENDED}", re.I).match(text, end)
     if later and not any(later[1] in each for each in others):
         end = later.end()
     reach = max(start - 40, 0)

@@ -48,6 +48,8 @@ PATTERNS = {
     ),
     "link": r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|(?:https?://|www\.)\S*\w",
 }
+ENDED = r"(?![\w:/]|[.,]\d)"
+"""What must hold after a number, a date or a time for it to be whole."""
 _FINDERS = [re.compile(rf"(?<!\w)(?:{each})(?!\w)", re.I) for each in PATTERNS.values()]
 _SIGNS = {"code": r"\d", "telephone": r"\d", "address": r"\d", "link": "@|://|(?i:www)"}
 """What a pattern cannot match without. Most turns lack it, and it is much quicker to seek."""

@@ -4,18 +4,17 @@ import re
 from collections.abc import Collection
 
 from dst_cl_contrib.pointer.english.extents import whole
-from dst_cl_contrib.pointer.english.marks import PATTERNS
+from dst_cl_contrib.pointer.english.marks import ENDED, PATTERNS
 
 _PART = "(?:morning|afternoon|evening|night)"
-_ENDED = r"(?![\w:/]|[.,]\d)"
-_DAY = re.compile(rf"(?<!\w)(?:(?:{PATTERNS['date']})(?: {_PART})?|this {_PART}){_ENDED}", re.I)
+_DAY = re.compile(rf"(?<!\w)(?:(?:{PATTERNS['date']})(?: {_PART})?|this {_PART}){ENDED}", re.I)
 _ZONE = (
     r",? \(?(?:(?:utc|gmt)(?: ?[-+][\d:]+)?|bst|ces?t|[ecmp][sd]?t|(?-i:[A-Z]{1,2}[SD]T)"
     r"|(?:eastern|central|mountain|pacific)(?: time)?|(?:\w+ ){1,2}time)\b\)?"
 )
 _CLOCK = re.compile(
     rf"(?<![\w:])(?:{PATTERNS['time']}|(?<=\bat )\d\d?(?! ?[a-z]))"
-    rf"(?: ?[ap]\.?m)?(?:{_ZONE})?{_ENDED}",
+    rf"(?: ?[ap]\.?m)?(?:{_ZONE})?{ENDED}",
     re.I,
 )
 _LIMIT = r"(?i)\b(?:before|after|not)(?: at| on)? "

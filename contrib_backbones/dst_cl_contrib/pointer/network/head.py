@@ -66,6 +66,11 @@ class Head(nn.Module):
     def borrows(self) -> bool:
         return "network" in vars(self)
 
+    @property
+    def title(self) -> str:
+        """Its function's name in plain words."""
+        return self.purpose.partition(". ")[0]
+
     def own_network(self) -> None:
         if self.borrows:
             starter = vars(self).pop("network")
@@ -102,6 +107,9 @@ class Head(nn.Module):
 
     def own(self, slots: Iterable[str]) -> tuple[str, ...]:
         return tuple(filter(self.slots.__contains__, slots))
+
+    def described(self, slots: Iterable[str]) -> list[Slot]:
+        return [self.slots[slot] for slot in self.own(slots)]
 
     def queries(self, question: Question, slots: Sequence[str]) -> Queries:
         offsets = dict(zip(self.slots, self.offsets, strict=True))

@@ -51,6 +51,10 @@ class Said:
         """Whether it plainly opens no request."""
         return bool(self.acts[OPENS] < _HARDLY)
 
+    def is_plain(self, going: Sequence[int]) -> bool:
+        """Return whether it plainly goes on with a request, and so is not worth another pass."""
+        return bool(going) and self.opens_nothing
+
     def summand(self) -> Tensor:
         """Return what it adds to a row of a function's sums. The last number counts."""
         return pad(torch.cat([self.meanings()[0], self.uttered.requests[0]]), (0, 1), value=1.0)
@@ -115,15 +119,14 @@ class Menu:
         matcher: Matcher,
         offered: NDArray[np.int64],
         going: Sequence[int],
-        favoured: Sequence[int] = (),
+        favoured: Sequence[int],
     ) -> tuple[list[int], Floats]:
         """Return the functions worth a closer look, and [K, 2 * scores + facts] about them.
 
         They are the nearest of the `offered`, those that are `going` in the conversation, and the
         `favoured`.
         """
-        # A turn that plainly goes on with a request is not worth another pass.
-        is_plain = bool(going) and said.opens_nothing
+        is_plain = said.is_plain(going)
         cosines = np.zeros((*self.probes.shape[:2], 1), np.float32)
         if not is_plain:
             cosines = (self.probes @ said.meanings().T).numpy(force=True)

@@ -8,7 +8,6 @@ from scipy.special import expit
 
 from dst_cl_contrib.pointer.network.chooser import Judges
 from dst_cl_contrib.pointer.network.menu import Floats
-from dst_cl_contrib.pointer.slots import Slot
 from dst_cl_contrib.pointer.tracking.readers import Readers
 from dst_cl_contrib.pointer.tracking.requests import Change, Request, Talk
 from dst_cl_contrib.pointer.tracking.spans import expected
@@ -80,22 +79,17 @@ class Listener:
         """The judge has seen the turn without this, so no aside passes for a request by it."""
         if request.thread is None:
             return request
-        slots, before = (
-            self._slots(talk, number),
-            Change.of(talk.requests.get(number), request).before,
-        )
+        slots = self.readers.heads[number].described(talk.scope.slots)
+        before = Change.of(talk.requests.get(number), request).before
         beliefs = expected(request.beliefs, slots, turn.words.user.text, before)
         return evolve(request, thread=evolve(request.thread, beliefs=beliefs))
-
-    def _slots(self, talk: Talk, number: int) -> list[Slot]:
-        head = self.readers.heads[number]
-        return [head.slots[slot] for slot in head.own(talk.scope.slots)]
 
     def _rated(
         self, talk: Talk, number: int, request: Request, change: Change, sureness: float
     ) -> Request:
         """Return the request with the chance that each value which it has just taken is right."""
-        head, slots = self.readers.heads[number], self._slots(talk, number)
+        head = self.readers.heads[number]
+        slots = head.described(talk.scope.slots)
         taken = dict(change.taken(slots))
         chances = _chances(self.judges.rightness, [*taken.values()])
         # The turn's and the call's confidences hold all doubt about the function, and a value's

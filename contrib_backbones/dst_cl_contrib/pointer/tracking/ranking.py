@@ -59,10 +59,8 @@ class Ranking:
         shares = self.by_head
         if not (among := [each for each in shares if each in odds]):
             return self
-        total, parts = (
-            sum(map(shares.__getitem__, among)),
-            _softmax([*map(odds.__getitem__, among)]),
-        )
+        total = sum(shares[each] for each in among)
+        parts = _softmax([odds[each] for each in among])
         shares |= {each: total * part for each, part in zip(among, parts, strict=True)}
         return evolve(self, shares=[*shares.values()])._sorted()
 

@@ -122,4 +122,4 @@ def _wordings(head: Head) -> tuple[str, str, str]:
         )
         for slot in head.slots.values()
     )
-    return head.purpose, head.purpose.partition(". ")[0], ", ".join([head.purpose, *slots])
+    return head.purpose, head.title, ", ".join([head.purpose, *slots])

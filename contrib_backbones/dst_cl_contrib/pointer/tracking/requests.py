@@ -81,6 +81,11 @@ class Talk:
         """The heads of the latest requests, the very latest first."""
         return [*self.requests][::-1][:_MOST_GOING]
 
+    @property
+    def under_way(self) -> list[int]:
+        """Those of `going` whose requests are open."""
+        return [*filter(self.is_open, self.going)]
+
     def is_open(self, number: int) -> bool:
         return number in self.requests and self.requests[number].status == "open"
 
@@ -128,10 +133,11 @@ class Talk:
         answers = own[-1] if own and (missed or request.thread) else True
         thread = request.thread or begin(readers.reader(number, slots))
         (thread,) = advance(head, [thread], [[*missed, evolve(turn, own=(answers, turn.own[1]))]])
-        own_slots = [head.slots[slot] for slot in slots]
         before = [*map(likeliest, request.beliefs)]
         said = turn.words.user.text if turn.own[1] else ""
-        beliefs = mended(thread.beliefs, own_slots, said, before, turn.words.system.text)
+        beliefs = mended(
+            thread.beliefs, head.described(slots), said, before, turn.words.system.text
+        )
         return evolve(request, thread=evolve(thread, beliefs=beliefs), heard=after)
 
     def repeating(self, readers: Readers, number: int, request: Request, words: Words) -> Request:
@@ -139,7 +145,7 @@ class Talk:
         last, head = self.requests.get(number), readers.heads[number]
         if not (last and last.thread and request.thread) or last.opened == request.opened:
             return request
-        slots = [head.slots[slot] for slot in head.own(self.scope.slots)]
+        slots = head.described(self.scope.slots)
         thread = with_repeats(request.thread, last.thread, slots, words.user.text)
         return evolve(request, thread=thread)
 

@@ -79,7 +79,7 @@ class Arbiter:
         if self.router is None or not talk.course.heads:
             return talk.course
         system, user = self.router.scores(turn.words, turn.states).numpy(force=True)
-        menu, is_plain = self.readers.menu(self.chooser), talk.going and said.opens_nothing
+        menu, is_plain = self.readers.menu(self.chooser), said.is_plain(talk.going)
         clues = Clues(
             system=system,
             user=user,
@@ -100,7 +100,7 @@ class Arbiter:
         request = now.hear(readers, main, turn, anew=new > 0.5)
         change = Change.of(talk.requests.get(main), request)
         logits = readers.judges(self.chooser).judge(evidence(ranking, change))
-        if self.refusals is not None and not (talk.going and said.opens_nothing):
+        if self.refusals is not None and not said.is_plain(talk.going):
             likeness = menu.likeness(said)[main]
             logits[ABOUT] -= self.refusals.against(main, said.meanings()[0], likeness)
         about, drop = float(expit(logits[ABOUT])), float(expit(logits[DROP])) * talk.is_open(main)
@@ -110,15 +110,14 @@ class Arbiter:
             ((ranking.chance(n, ALSO), n) for n in range(1, len(ranking.numbers))), default=(0, 0)
         )
 
-        under_way = [*filter(talk.is_open, talk.going)]
         is_missed = is_aside or (talk.is_open(main) and drop <= 0.5 and not change.gives_a_value)
         if is_missed and also <= 0.5 and (named := self._withdrawn(talk, turn)):
             return Verdict(talk, {named[0]: _SET_PHRASE}, {}, _SET_PHRASE)
         if is_aside:
             return Verdict(talk, {}, {}, 1 - about)
-        if drop > 0.5 >= also and main in under_way and under_way[1:]:
+        if drop > 0.5 >= also and main in talk.under_way and talk.under_way[1:]:
             # The ranker goes by values, and a turn that gives a request up has none.
-            now, (main, share) = talk, menu.named(said, under_way)
+            now, (main, share) = talk, menu.named(said, talk.under_way)
         heard, sureness = {} if drop > 0.5 else {main: request}, {main: share * about}
         if also > 0.5:
             other = ranking.numbers[second]
@@ -138,9 +137,8 @@ class Arbiter:
 
     def _withdrawn(self, talk: Talk, turn: Heard) -> list[int]:
         """Return the requests that a set phrase may give up, which the judge often misses."""
-        names = {n: self.readers.heads[n].purpose.partition(". ")[0] for n in talk.going}
-        text, under_way = turn.words.user.text, filter(talk.is_open, talk.going)
-        return [n for n in under_way if withdraws(text, names[n], talk.asides > 0)]
+        text, heads = turn.words.user.text, self.readers.heads
+        return [n for n in talk.under_way if withdraws(text, heads[n].title, talk.asides > 0)]
 
 
 def _mistake(talk: Talk, ranking: Ranking, course: Course) -> tuple[int, float]:
